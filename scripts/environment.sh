@@ -27,20 +27,28 @@ install_system_packages() {
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-upgrade $SYSTEM_PACKAGES
 }
 
+LEAST_PYTHON=$(cat .python-version)
+
+is_new_enough() {
+  "$1" -c "import sys; sys.exit(sys.version_info < (${LEAST_PYTHON/./, }))" 2>/dev/null
+}
+
+# The version in .python-version, for which every dependency has a build, or else a newer one.
 find_python() {
-  for python in ${PYTHON:-} python3 python3.13 python3.12 python3.11 python; do
-    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo "$python" && return
+  local python
+  for python in ${PYTHON:-} "python$LEAST_PYTHON" $(compgen -c python3. | grep -Ex 'python3\.[0-9]+' | sort -uV) python3 python; do
+    is_new_enough "$python" && echo "$python" && return
   done
-  echo "Histolex needs Python 3.11 or later. Install it, or name it in PYTHON." >&2
+  echo "Histolex needs Python $LEAST_PYTHON or later. Install it, or name it in PYTHON." >&2
   return 1
 }
 
-# prepare EXTRA: make .venv if need be, install the package with that extra, and activate it.
+# prepare EXTRA: make .venv if it is absent or too old, install the package with that extra, and activate it.
 prepare() {
   if headless; then install_system_packages; fi
-  if [ ! -f .venv/pyvenv.cfg ]; then
+  if ! is_new_enough .venv/bin/python && ! is_new_enough .venv/Scripts/python; then
     python=$(find_python)
-    "$python" -m venv .venv || { rm -rf .venv; exit 1; }
+    "$python" -m venv --clear .venv || { rm -rf .venv; exit 1; }
   fi
   PATH="$PWD/.venv/bin:$PWD/.venv/Scripts:$PATH"
   if ! cmp -s pyproject.toml ".venv/installed-$1"; then

@@ -1,12 +1,13 @@
 """Writing files so that a crash or a full disk never costs the previous version."""
 
+import json
 import os
 import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from .errors import HistolexError
 
@@ -30,6 +31,14 @@ def read_file(path: PathLike, what: str, most_bytes: int) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise HistolexError(f"The {what} {path} cannot be opened ({error.strerror}); check its permissions.") from error
+
+
+def parse_json(content: bytes) -> Any:
+    """Raises a `ValueError` that says what is wrong."""
+    try:
+        return json.loads(content)
+    except RecursionError:  # each version of Python has its own words for it
+        raise ValueError("it is nested too deeply") from None
 
 
 @contextmanager

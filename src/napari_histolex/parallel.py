@@ -8,16 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
-from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (loads the BLAS that Numba calls, so that the controller finds it)
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from .progress import Progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _thread = threading.local()
 _blas_lock = threading.Lock()
@@ -77,7 +73,7 @@ def _mark_worker() -> None:
     _thread.is_worker = True
 
 
-def parallel_map(
+def parallel_map[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     progress: Progress | None = None,

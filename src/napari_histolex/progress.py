@@ -47,26 +47,26 @@ class Progress:
         if self._on_objective:
             self._on_objective(curve, value)
 
-    def part(self, start: float, stop: float, message: str | None = None) -> "Progress":
+    def part(self, start: float, stop: float, message: str | None = None) -> Progress:
         """The stretch from `start` to `stop` of this part, which counts from 0 to 1 again."""
         part = copy(self)
         part._start, part._span = self._start + self._span * start, self._span * (stop - start)
         part._message = message or self._message
         return part
 
-    def quiet(self) -> "Progress":
+    def quiet(self) -> Progress:
         """A part that can be cancelled but reports nothing."""
         part = copy(self)
         part._on_step = part._on_objective = None
         return part
 
-    def curves_only(self) -> "Progress":
+    def curves_only(self) -> Progress:
         """A part for one of several jobs that run at once, whose own shares would jump back and forth."""
         part = copy(self)
         part._on_step = None
         return part
 
-    def recording(self, curves: dict[str, list[float]]) -> "Progress":
+    def recording(self, curves: dict[str, list[float]]) -> Progress:
         """This part, with its objectives also kept in `curves`."""
 
         def record(curve: str, value: float) -> None:

@@ -109,7 +109,7 @@ def _pairs(merges: list[str]) -> dict[str, str]:
     return pairs
 
 
-def _print_columns(table: "SymptomTable") -> None:
+def _print_columns(table: SymptomTable) -> None:
     from rich.cells import cell_len  # a Chinese character is two cells wide
 
     width = min(40, max(cell_len(column.name) for column in table.columns))

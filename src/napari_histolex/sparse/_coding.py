@@ -92,7 +92,7 @@ class Codes(NamedTuple):
     """By how much each code lowers its sample's squared norm."""
 
     @classmethod
-    def empty(cls, n_samples: int, width: int, dtype: np.dtype) -> "Codes":
+    def empty(cls, n_samples: int, width: int, dtype: np.dtype) -> Codes:
         return cls(
             np.empty((n_samples, width), np.uint32),
             np.empty((n_samples, width), dtype),

@@ -40,7 +40,7 @@ class Example:
             )
 
     @classmethod
-    def of(cls, image: Image, labels: Labels, patient: str | None = None, diagnosis: str | None = None) -> "Example":
+    def of(cls, image: Image, labels: Labels, patient: str | None = None, diagnosis: str | None = None) -> Example:
         """As a study table means it: where the regions teach nothing, the diagnosis labels all that they leave."""
         example = cls(image, labels, patient, diagnosis)
         if example.class_names or not diagnosis or isinstance(labels, str | Mask):
@@ -84,10 +84,10 @@ class Study:
         labelled = self._labelled()
         return [item for item in self.classes if item.name in labelled]
 
-    def subset(self, indices: Iterable[int]) -> "Study":
+    def subset(self, indices: Iterable[int]) -> Study:
         return Study([self.examples[index] for index in indices], self.classes)
 
-    def assuming(self, microns_per_pixel: float | None) -> "Study":
+    def assuming(self, microns_per_pixel: float | None) -> Study:
         """The study with this pixel size for the images that state none."""
         examples = [
             item
@@ -105,7 +105,7 @@ class Study:
         *,
         classes: Sequence[str] | None = None,
         patients: Sequence[str] | None = None,
-    ) -> "Study":
+    ) -> Study:
         """A study from images and, for each, a class name, a list of regions or an integer mask.
 
         One image may be given with its mask or regions, outside any list. Mask value `i + 1` is `classes[i]`.

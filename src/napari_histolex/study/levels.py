@@ -22,7 +22,7 @@ def reading(path: Path, what: str = "image") -> Iterator[None]:
     """Turn whatever a decoder raises on a bad file into one message."""
     try:
         yield
-    except (HistolexError, MemoryError):
+    except HistolexError, MemoryError:
         raise
     except Exception as error:
         cause = str(error).rstrip(".") or type(error).__name__

@@ -71,7 +71,7 @@ def workbook_rows(content: bytes, name: str, most_rows: int) -> dict[str, Rows]:
                     last_row, last_column = sheet.end or (-1, -1)
                     _check(cells := cells + (last_row + 1) * (last_column + 1), MAX_CELLS, "cells", name)
                     sheets[listed.name] = _filled(_values(sheet), _workbook_text, name, most_rows)
-    except (HistolexError, KeyboardInterrupt, SystemExit):
+    except HistolexError, KeyboardInterrupt, SystemExit:
         raise
     except BaseException as error:  # the reader is in Rust, whose panics are no Exception
         raise HistolexError(f"The {name} cannot be read ({error}); save it again as xlsx with no password.") from error

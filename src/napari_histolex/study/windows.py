@@ -15,11 +15,11 @@ class Window(NamedTuple):
     right: int
 
     @classmethod
-    def whole(cls, shape: Sequence[int]) -> "Window":
+    def whole(cls, shape: Sequence[int]) -> Window:
         return cls(0, 0, shape[0], shape[1])
 
     @classmethod
-    def around(cls, windows: Sequence["Window"]) -> "Window":
+    def around(cls, windows: Sequence[Window]) -> Window:
         tops, lefts, bottoms, rights = zip(*windows, strict=True)
         return cls(min(tops), min(lefts), max(bottoms), max(rights))
 
@@ -35,40 +35,40 @@ class Window(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
-    def grown(self, margin: int) -> "Window":
+    def grown(self, margin: int) -> Window:
         return Window(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
-    def times(self, factor: int) -> "Window":
+    def times(self, factor: int) -> Window:
         return Window(*(edge * factor for edge in self))
 
-    def clipped(self, shape: Sequence[int]) -> "Window":
+    def clipped(self, shape: Sequence[int]) -> Window:
         return self.overlap(Window.whole(shape))
 
-    def overlap(self, other: "Window") -> "Window":
+    def overlap(self, other: Window) -> Window:
         """The common part, whose shape is not positive where there is none."""
         return Window(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
-    def in_cells(self, size: float) -> "Window":
+    def in_cells(self, size: float) -> Window:
         """The cells of `size` pixels that this window touches."""
         return Window(*(math.floor(edge / size) for edge in self[:2]), *(math.ceil(edge / size) for edge in self[2:]))
 
-    def within(self, outer: "Window") -> "Window":
+    def within(self, outer: Window) -> Window:
         """This window, counted from the corner of `outer`."""
         return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)
 
-    def tiles(self, side: int) -> list["Window"]:
+    def tiles(self, side: int) -> list[Window]:
         return [
             Window(top, left, min(top + side, self.bottom), min(left + side, self.right))
             for top in range(self.top, self.bottom, side)
             for left in range(self.left, self.right, side)
         ]
 
-    def aligned_tiles(self, side: int) -> list["Window"]:
+    def aligned_tiles(self, side: int) -> list[Window]:
         """This window, cut wherever a row or column is a multiple of `side`."""
         outer = Window(self.top - self.top % side, self.left - self.left % side, self.bottom, self.right)
         return [Window(max(top, self.top), max(left, self.left), *ends) for top, left, *ends in outer.tiles(side)]
 
-    def even_tiles(self, side: int, multiple: int = 1) -> list["Window"]:
+    def even_tiles(self, side: int, multiple: int = 1) -> list[Window]:
         """Tiles of about `side`, with no sliver at the end. They start at multiples of `multiple` from the corner."""
         rows, columns = (
             [

@@ -41,7 +41,7 @@ class Analysis:
         """Whether θ has moved since the validation."""
         return self.validation is not None and self.validation.theta != self.selector.theta_
 
-    def with_theta(self, theta: float) -> "Analysis":
+    def with_theta(self, theta: float) -> Analysis:
         """The same factorisation, regrouped."""
         return replace(self, settings=self.settings.changed(theta=theta), selector=self.selector.with_theta(theta))
 

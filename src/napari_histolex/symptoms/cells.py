@@ -52,7 +52,7 @@ class Cells:
     spellings: dict[str, str]  # each key as it is most often written
 
     @classmethod
-    def of(cls, name: str, text: pd.Series) -> "Cells":
+    def of(cls, name: str, text: pd.Series) -> Cells:
         codes, distinct = pd.factorize(text.to_numpy())
         comma, uses = _comma_use(distinct), np.bincount(codes)
         keys = [value_key(spelling, comma) for spelling in distinct]

@@ -94,7 +94,7 @@ class Habits:
     codes: frozenset[str]
 
     @classmethod
-    def of(cls, columns: Collection[Cells]) -> "Habits":
+    def of(cls, columns: Collection[Cells]) -> Habits:
         crosses = any(TICKS & cells.counts.keys() and CROSSES & cells.counts.keys() for cells in columns)
         scales = {cells: scale for cells in columns if (scale := _scale(cells, crosses, long_scales=False))}
         tops = [scale.top for scale in scales.values() if scale.top > 1]

@@ -31,6 +31,6 @@ class SymptomData:
     def class_names(self) -> list[str]:
         return list(self.labels.cat.categories)
 
-    def take(self, rows: np.ndarray) -> "SymptomData":
+    def take(self, rows: np.ndarray) -> SymptomData:
         parts = {name: part.iloc[rows] for name, part in vars(self).items() if hasattr(part, "iloc")}
         return replace(self, **parts)

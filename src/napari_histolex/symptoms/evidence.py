@@ -20,7 +20,7 @@ class Evidence:
     by_chance: np.ndarray  # pairs that are correlated, but on too few patients to tell
 
     @classmethod
-    def of(cls, X: np.ndarray, classes: np.ndarray) -> "Evidence":
+    def of(cls, X: np.ndarray, classes: np.ndarray) -> Evidence:
         moments = sum(_moments(X[classes == label]) for label in np.unique(classes))
         correlation = _correlation(_moments(X))
         by_chance = np.zeros(correlation.shape, bool)

@@ -18,7 +18,7 @@ class Similarity:
     rank: int
 
     @classmethod
-    def of(cls, loadings: np.ndarray) -> "Similarity":
+    def of(cls, loadings: np.ndarray) -> Similarity:
         distances = squareform(pdist(loadings))
         centred = loadings - loadings.mean(axis=1, keepdims=True)
         unit = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-300)

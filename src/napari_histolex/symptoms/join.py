@@ -28,7 +28,7 @@ class TissueClasses:
     classes: dict[str, str]
 
     @classmethod
-    def read(cls, path: PathLike) -> "TissueClasses":
+    def read(cls, path: PathLike) -> TissueClasses:
         sheet, name = read_sheet(path, "tissue summary", STUDY_COLUMNS["patient"]), f"tissue summary {path}"
         places = column_places(sheet, {column: STUDY_COLUMNS[column] for column in ("patient", "class")}, name)
         if len(places) < 2:

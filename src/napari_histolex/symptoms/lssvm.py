@@ -68,7 +68,7 @@ class LSSVM(ClassifierMixin, BaseEstimator):
         self.sigma2, self.gamma, self.balanced = sigma2, gamma, balanced
         self.scoring, self.cv, self.random_state = scoring, cv, random_state
 
-    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None, progress: Progress | None = None) -> "LSSVM":
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None, progress: Progress | None = None) -> LSSVM:
         """Tune and fit. Samples that share a value of `groups` stay in one fold of the search."""
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)

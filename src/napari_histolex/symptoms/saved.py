@@ -1,7 +1,7 @@
 """A selection as a small JSON file, which gives new patients the same features."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from ..checked import Checked
 from ..errors import HistolexError
-from ..files import PathLike, atomic_write, read_file
+from ..files import PathLike, atomic_write, parse_json, read_file
 from ..words import listed
 from .coding import Coding, Grade
 from .roles import Role, identifies
@@ -41,14 +41,14 @@ class Selection(Checked):
     symptoms: dict[str, SavedSymptom]
 
     @model_validator(mode="after")
-    def _describes_its_symptoms(self) -> "Selection":
+    def _describes_its_symptoms(self) -> Selection:
         for feature, members in self.features.items():
             if not members or not self.symptoms.keys() >= set(members):
                 raise ValueError(f"the symptoms of {feature!r} are not described")
         return self
 
     @classmethod
-    def of(cls, analysis: "Analysis", table: SymptomTable) -> "Selection":
+    def of(cls, analysis: Analysis, table: SymptomTable) -> Selection:
         """The selection of an `analysis` of this `table`."""
         chosen = analysis.selector
         codings = {column.name: column.coding for column in table.columns if column.coding}
@@ -72,11 +72,11 @@ class Selection(Checked):
             file.write(json.dumps(document, ensure_ascii=False, indent=1).encode())
 
     @classmethod
-    def load(cls, path: PathLike) -> "Selection":
+    def load(cls, path: PathLike) -> Selection:
         content = read_file(path, "selection", MAX_SELECTION_BYTES)
         try:
-            document: Any = json.loads(content)
-        except (ValueError, RecursionError) as error:
+            document = parse_json(content)
+        except ValueError as error:
             raise HistolexError(f"{path} cannot be read as a selection ({error}); export it again.") from None
         if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
             raise HistolexError(f"{path} is not a saved selection; choose the selection.json of an export.")

@@ -96,7 +96,7 @@ class NMFBFS(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.positive_only = tags.target_tags.required = True
         return tags
 
-    def fit(self, X: Any, y: Any, sex: ArrayLike | None = None, progress: Progress | None = None) -> "NMFBFS":
+    def fit(self, X: Any, y: Any, sex: ArrayLike | None = None, progress: Progress | None = None) -> NMFBFS:
         """Select from the symptoms `X` of patients of class `y`. `sex` balances the representatives."""
         X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=2)
         check_non_negative(np.nan_to_num(X), "NMFBFS")
@@ -154,7 +154,7 @@ class NMFBFS(TransformerMixin, BaseEstimator):
         """The representatives that are asked of each class, or 0 for all patients."""
         return DEFAULT_REPRESENTATIVES[self.preset] if self.representatives is None else self.representatives
 
-    def with_theta(self, theta: float) -> "NMFBFS":
+    def with_theta(self, theta: float) -> NMFBFS:
         """A fitted copy, regrouped from the same factorisation."""
         check_is_fitted(self)
         other = copy(self)

@@ -30,13 +30,13 @@ class Sheet:
     notes: tuple[str, ...]
 
     @classmethod
-    def read(cls, path: PathLike, header_has: Collection[str] = (), most_patients: int = MAX_ROWS) -> "Sheet":
+    def read(cls, path: PathLike, header_has: Collection[str] = (), most_patients: int = MAX_ROWS) -> Sheet:
         text = read_sheet(path, "symptom table", header_has, most_patients)
         notes = [f"The sheet {text.attrs['sheet']!r} was read."] if "sheet" in text.attrs else []
         return cls._of_text(text, notes, most_patients)
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, most_patients: int = MAX_ROWS) -> "Sheet":
+    def of(cls, frame: pd.DataFrame, most_patients: int = MAX_ROWS) -> Sheet:
         _check_size(frame.shape, most_patients, SPARE_LINES)
         text = {}
         for position, (_, column) in enumerate(frame.items()):
@@ -47,7 +47,7 @@ class Sheet:
         return cls._of_text(pd.DataFrame(text, rows, dtype=object).set_axis(names, axis=1), [], most_patients)
 
     @classmethod
-    def _of_text(cls, text: pd.DataFrame, notes: list[str], most_patients: int) -> "Sheet":
+    def _of_text(cls, text: pd.DataFrame, notes: list[str], most_patients: int) -> Sheet:
         names = list(text.columns)
         if _second_header(text):
             notes.append(f"Row {text.index[0]} is read as a second row of the header.")

@@ -51,12 +51,12 @@ class SymptomTable:
     @classmethod
     def from_frame(
         cls, frame: pd.DataFrame, *, label: str | None = None, source: str = "", simulated: bool = False
-    ) -> "SymptomTable":
+    ) -> SymptomTable:
         """Import a frame by the same rules as a file. NaN and None are blank cells."""
         return cls._of(Sheet.of(frame, MAX_PATIENTS), label, source, simulated)
 
     @classmethod
-    def _of(cls, sheet: Sheet, label: str | None, source: str, simulated: bool) -> "SymptomTable":
+    def _of(cls, sheet: Sheet, label: str | None, source: str, simulated: bool) -> SymptomTable:
         bare = cls(source, simulated, [], {}, False, sheet, {})
         return bare.with_roles({} if label is None else {label: Role.LABEL})
 
@@ -68,11 +68,11 @@ class SymptomTable:
         """The name of the column that `name` spells, in any case or spacing."""
         return self._sheet.find(name)
 
-    def with_role(self, name: str, role: Role | str) -> "SymptomTable":
+    def with_role(self, name: str, role: Role | str) -> SymptomTable:
         """Give a column a role. A column that was the label, sex or patient id until now gets a new proposal."""
         return self.with_roles({name: role})
 
-    def with_roles(self, roles: Mapping[str, Role | str]) -> "SymptomTable":
+    def with_roles(self, roles: Mapping[str, Role | str]) -> SymptomTable:
         chosen = self._chosen
         for name, role in roles.items():
             if role not in list(Role):
@@ -89,7 +89,7 @@ class SymptomTable:
         merge = evident_stages(table._classes())
         return replace(table, stage_merge=merge, merge_stages=bool(merge))
 
-    def with_tissue(self, path: PathLike) -> "SymptomTable":
+    def with_tissue(self, path: PathLike) -> SymptomTable:
         """Join a cohort's `patients.csv` by patient id, with its class as the label. The former label is left out."""
         sheet = self._join.sheet if self._join else self._sheet
         column = next(name for n in count(1) if not sheet.match(name := "tissue class" + f" ({n})" * (n > 1)))
@@ -98,7 +98,7 @@ class SymptomTable:
         table = replace(self, _chosen=chosen)._joined(_Join(TissueClasses.read(path), sheet, column))
         return replace(table, stage_merge={}, merge_stages=False)
 
-    def _joined(self, join: _Join) -> "SymptomTable":
+    def _joined(self, join: _Join) -> SymptomTable:
         if (ids := self.name_of(Role.PATIENT_ID)) is None:
             raise HistolexError("Tissue classes are joined by patient id, and no column has that role; give it to one.")
         sheet = join.tissue.joined(join.sheet, ids, join.column)
@@ -110,10 +110,10 @@ class SymptomTable:
         """Which ids found no tissue class, and which no symptoms. They are among the notes of `data`."""
         return list(self._sheet.notes[len(self._join.sheet.notes) :]) if self._join else []
 
-    def with_merge_stages(self, merge_stages: bool) -> "SymptomTable":
+    def with_merge_stages(self, merge_stages: bool) -> SymptomTable:
         return replace(self, merge_stages=merge_stages)
 
-    def with_stage_merge(self, merge: Mapping[str, str]) -> "SymptomTable":
+    def with_stage_merge(self, merge: Mapping[str, str]) -> SymptomTable:
         """Merge these classes, such as `{"IA": "I", "IB": "I"}`, in place of the proposed ones."""
         names = {class_key(name): name for name in self._classes()}
         if unknown := [name for name in merge if class_key(name) not in names]:

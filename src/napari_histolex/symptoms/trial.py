@@ -51,7 +51,7 @@ class Trial:
         self._values, self._classes = filled(values, self._means)[self.rows], self.train.classes[self.rows]
 
     @classmethod
-    def fit(cls, train: SymptomData, settings: SymptomSettings, progress: Progress) -> "Trial":
+    def fit(cls, train: SymptomData, settings: SymptomSettings, progress: Progress) -> Trial:
         try:
             return cls(train, settings, fit_selector(train, settings, progress))
         except HistolexError:

@@ -26,7 +26,7 @@ class Scores:
     sizes: np.ndarray
     estimate: Estimate
 
-    def minus(self, other: "Scores") -> Estimate:
+    def minus(self, other: Scores) -> Estimate:
         return fold_interval(self.accuracies - other.accuracies, N_FOLDS)
 
 

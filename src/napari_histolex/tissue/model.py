@@ -89,7 +89,7 @@ class TissueModel:
         store: FeatureStore | None = None,
         progress: Progress | None = None,
         **changes: Any,
-    ) -> "TissueModel":
+    ) -> TissueModel:
         """Train on a study table, a `Study`, or images with their `labels`.
 
         Parameters
@@ -124,7 +124,7 @@ class TissueModel:
 
     def refit(
         self, study: Study, *, store: FeatureStore | None = None, progress: Progress | None = None
-    ) -> "TissueModel":
+    ) -> TissueModel:
         """A model for changed labels. It keeps the pooled rule's dictionaries, and fits only their read-out again.
 
         With other classes, the residual rule or a learned threshold, it is trained anew.
@@ -210,7 +210,7 @@ class TissueModel:
 
     def with_image_rule(
         self, name: str, positive_class: str | None = None, threshold: float | None = None
-    ) -> "TissueModel":
+    ) -> TissueModel:
         """The same model with another rule for whole images. `proportion` and `cluster` need both other arguments."""
         settings = self.settings.changed(image_rule=name, positive_class=positive_class, threshold=threshold)
         if settings.learns_threshold:
@@ -245,7 +245,7 @@ class TissueModel:
         write_model(path, self.record, self.rule.arrays())
 
     @classmethod
-    def load(cls, path: PathLike) -> "TissueModel":
+    def load(cls, path: PathLike) -> TissueModel:
         record, arrays = read_model(path, lambda r: _RULES[r.settings.rule].array_shapes(r.settings, len(r.classes)))
         return cls(record, _RULES[record.settings.rule].from_arrays(arrays, record.settings))
 

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from ..checked import Checked
 from ..errors import HistolexError
-from ..files import PathLike, atomic_write, existing_file
+from ..files import PathLike, atomic_write, existing_file, parse_json
 from ..study import TissueClass
 from ..study.classes import MAX_CLASSES
 from .decision import ImageRule
@@ -34,7 +34,7 @@ class ModelRecord(Checked):
     objective: dict[str, list[float]] = Field(default_factory=dict)
 
     @model_validator(mode="after")
-    def _refers_to_its_own_classes(self) -> "ModelRecord":
+    def _refers_to_its_own_classes(self) -> ModelRecord:
         if max(self.glass_class or 0, self.image_rule.positive) >= len(self.classes):
             raise ValueError("it refers to a class that it does not have")
         return self
@@ -66,7 +66,7 @@ def read_model(
             if sum(4 * np.prod(shape, dtype=float) for shape in shapes.values()) > MAX_ARRAY_BYTES:
                 raise ValueError(f"its arrays are over {MAX_ARRAY_BYTES >> 30} GB")
             return record, {name: _read_array(archive, name, shape) for name, shape in shapes.items()}
-    except (_Newer, MemoryError):
+    except _Newer, MemoryError:
         raise
     except Exception as error:  # damage fails in the zip, JSON and array readers, each in its own way
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error).strip('".')
@@ -82,7 +82,7 @@ class _Newer(HistolexError):
 def _read_record(archive: zipfile.ZipFile, path: Path) -> ModelRecord:
     if archive.getinfo("model.json").file_size > MAX_RECORD_BYTES:
         raise ValueError(f"its record is over {MAX_RECORD_BYTES >> 20} MB")
-    document = dict(json.loads(archive.read("model.json")))
+    document = dict(parse_json(archive.read("model.json")))
     if document.pop("format") != FORMAT:
         raise ValueError("it has another format")
     if (version := document.pop("version")) > VERSION:

@@ -81,7 +81,7 @@ class Prediction:
         """NaN where the pixel size is unknown."""
         return ((self.microns_per_pixel or np.nan) / 1000) ** 2
 
-    def without(self, regions: Sequence[Region]) -> "Prediction":
+    def without(self, regions: Sequence[Region]) -> Prediction:
         """This prediction, unclassified wherever `regions` say Ignore."""
         names = [name for name in {region.class_name for region in regions} if is_ignore(name)]
         if not names:

@@ -20,9 +20,7 @@ class Provenance(Checked):
     patients: list[str] = Field(default_factory=list)
 
     @classmethod
-    def of(
-        cls, examples: Sequence[Example], images: Sequence[str], earlier: "Provenance | None" = None
-    ) -> "Provenance":
+    def of(cls, examples: Sequence[Example], images: Sequence[str], earlier: Provenance | None = None) -> Provenance:
         """`earlier` is that of a model whose dictionaries were kept."""
         earlier = earlier or cls()
         patients = {_digest(name_key(example.patient).encode()) for example in examples if example.patient}

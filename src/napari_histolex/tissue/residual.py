@@ -34,7 +34,7 @@ class ResidualRule:
         return settings.patch_size
 
     @classmethod
-    def fit(cls, data: TrainingSet, settings: Settings, rng: np.random.Generator, progress: Progress) -> "ResidualRule":
+    def fit(cls, data: TrainingSet, settings: Settings, rng: np.random.Generator, progress: Progress) -> ResidualRule:
         patches, classes = sample_patches(data, settings, rng)
         dictionaries = []
         for label, name in enumerate(data.class_names):
@@ -88,7 +88,7 @@ class ResidualRule:
         return {"dictionaries": (n_classes, settings.n_atoms or _ATOMS, 3 * settings.patch_size**2)}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], settings: Settings) -> "ResidualRule":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], settings: Settings) -> ResidualRule:
         return cls(arrays["dictionaries"], settings)
 
 

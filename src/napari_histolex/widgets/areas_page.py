@@ -1,7 +1,5 @@
 """The review dock's page of measurements, and the rule that labels the whole image."""
 
-from __future__ import annotations
-
 from math import isnan
 from typing import TYPE_CHECKING, get_args
 

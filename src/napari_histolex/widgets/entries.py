@@ -1,7 +1,5 @@
 """What a workspace holds: its images with the work on them, its model and its validation."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """A matplotlib figure in a dock, drawn off the interface thread and only while it is in view."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 from weakref import ref

@@ -1,7 +1,5 @@
 """Asks the model why a patch has its class, and where an atom responds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -45,7 +45,7 @@ class Jobs:
     def busy(self) -> bool:
         return self._progress is not None
 
-    def lane(self) -> "Jobs":
+    def lane(self) -> Jobs:
         """Jobs that run beside these, and are closed with them."""
         self._lanes.append(Jobs())
         return self._lanes[-1]

@@ -1,7 +1,5 @@
 """Keeps the model in step with the regions, and the overlay with the model and the image, without being asked."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace

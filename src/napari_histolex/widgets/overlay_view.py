@@ -1,7 +1,5 @@
 """How the prediction is shown. It knows neither Qt nor napari."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

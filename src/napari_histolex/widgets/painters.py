@@ -1,7 +1,5 @@
 """What each of the layers on an image shows, a tile at a time. It knows neither Qt nor napari."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from math import ceil, floor

@@ -1,7 +1,5 @@
 """The places most worth a look across a workspace's images, and the user's answers to them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple

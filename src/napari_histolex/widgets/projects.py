@@ -1,7 +1,5 @@
 """Keeps one viewer's work in a project folder, or until it has one in a recovery folder."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress

@@ -4,8 +4,6 @@ They have the image's own shape, so they take its transform unchanged, end exact
 slide as for a snapshot.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from math import ceil, prod
 from typing import TYPE_CHECKING, Any, NamedTuple

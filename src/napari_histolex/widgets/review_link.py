@@ -1,7 +1,5 @@
 """Ties review to the viewer: its keys, clicks, camera and the caption on the canvas."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from math import dist

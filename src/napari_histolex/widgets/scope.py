@@ -1,7 +1,5 @@
 """How much of a large image is classified."""
 
-from __future__ import annotations
-
 from enum import Enum
 from math import prod
 from typing import TYPE_CHECKING

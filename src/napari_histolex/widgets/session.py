@@ -1,7 +1,5 @@
 """One viewer's workspace, layers and jobs, and the slow actions on them. It outlives the docks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache

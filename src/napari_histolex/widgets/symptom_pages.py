@@ -1,7 +1,5 @@
 """The tabs of *Select symptoms* that show results."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 

@@ -1,7 +1,5 @@
 """The slow actions on one viewer's symptom workspace. The numerical code is imported off the interface thread."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The symptom table, the settings and the results, and whether they belong together. It knows no Qt."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 

@@ -47,7 +47,7 @@ class Tool:
     cursor: ClassVar[str] = "cross"
     erases: ClassVar[bool] = False
 
-    def __init__(self, toolbox: "Toolbox") -> None:
+    def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox = toolbox
         self.points: list[tuple[float, float]] = []
 

@@ -1,7 +1,5 @@
 """The review dock's page that says why a patch has its class."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING
 

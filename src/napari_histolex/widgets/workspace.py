@@ -1,7 +1,5 @@
 """What the docks of one viewer share. It knows neither Qt nor napari, and belongs to the interface thread."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path

@@ -31,7 +31,7 @@ class Cluster:
 
     @classmethod
     @contextmanager
-    def at(cls, address: str, tasks: Sequence[Task], progress: Progress) -> Iterator["Cluster"]:
+    def at(cls, address: str, tasks: Sequence[Task], progress: Progress) -> Iterator[Cluster]:
         """A connection to a cluster whose workers can do these tasks."""
         progress.update(0, f"Connecting to {address}")
         with _connect(address) as client:

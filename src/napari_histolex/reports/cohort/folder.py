@@ -84,7 +84,7 @@ class OutputFolder:
         try:
             record = _Record.model_validate_json(self._record(task.name).read_bytes())
             sizes = [(self.path / file).stat().st_size for file in output_files(task.name)]
-        except (OSError, ValidationError):
+        except OSError, ValidationError:
             return None
         return record.result if (record.key, record.sizes) == (task.key, sizes) else None
 

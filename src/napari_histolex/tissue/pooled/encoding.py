@@ -48,7 +48,7 @@ class Scale:
         with serial_blas():
             return self.whitening.patterns(self.atoms)
 
-    def only(self, atom: int) -> "Scale":
+    def only(self, atom: int) -> Scale:
         return replace(self, atoms=self.atoms[atom : atom + 1])
 
     def density(self, pixels: np.ndarray, restaining: np.ndarray = UNCHANGED) -> np.ndarray:

@@ -42,7 +42,7 @@ class Familiarity:
     @classmethod
     def fit(
         cls, fields: np.ndarray, images: np.ndarray, patients: np.ndarray, restained: np.ndarray, shifts: np.ndarray
-    ) -> "Familiarity":
+    ) -> Familiarity:
         """The limits come from how far the training images lie when their patient is held out."""
         folds = assign_folds(patients, np.ones((len(fields), 1)), _FOLDS, np.random.default_rng(0))
         measures = np.zeros((len(fields), 1 + len(shifts)))
@@ -58,7 +58,7 @@ class Familiarity:
         return cls(whole.mean, whole.axes / limits[0], whole.detectors / limits[1:])
 
     @classmethod
-    def _of(cls, fields: np.ndarray, shifts: np.ndarray) -> "Familiarity":
+    def _of(cls, fields: np.ndarray, shifts: np.ndarray) -> Familiarity:
         centred = fields - fields.mean(axis=0)
         covariance = centred.T @ centred / len(fields) + _FLOOR * np.eye(fields.shape[1])
         axes = solve_triangular(np.linalg.cholesky(covariance), np.eye(len(covariance)), lower=True).T

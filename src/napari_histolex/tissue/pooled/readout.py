@@ -50,9 +50,7 @@ class Readout:
     bias: np.ndarray
 
     @classmethod
-    def fit(
-        cls, sample: CellSample, examples: Sequence[Example], describer: Describer, progress: Progress
-    ) -> "Readout":
+    def fit(cls, sample: CellSample, examples: Sequence[Example], describer: Describer, progress: Progress) -> Readout:
         classes, patients = sample.classes, group_codes(examples)[sample.example]
         n_classes = classes.max() + 1
         whole = np.array([isinstance(example.labels, str) for example in examples])[sample.example]
@@ -77,7 +75,7 @@ class Readout:
             kept = np.arange(len(grams)) != without
             return _ridge(grams[kept].sum(axis=0), sides[kept].sum(axis=0), penalties, _nuisances(describer))
 
-        def finished(solution: np.ndarray) -> "Readout":
+        def finished(solution: np.ndarray) -> Readout:
             solution = _self_trained(solution.astype(np.float32), sample, gram, sides.sum(axis=0), describer)
             return cls(solution[:-1].reshape(len(SIGMAS), -1, n_classes), solution[-1])
 

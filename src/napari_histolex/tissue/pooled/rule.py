@@ -56,7 +56,7 @@ class PooledRule:
         progress: Progress,
         store: FeatureStore | None = None,
         describer: Describer | None = None,
-    ) -> "PooledRule":
+    ) -> PooledRule:
         """With a `describer`, its dictionaries are kept and only the read-out is fitted."""
         grids = parallel_map(lambda crop: cell_labels(crop, len(data.class_names)), data.crops)
         present = np.concatenate([np.flatnonzero(np.bincount(grid.ravel())) for grid in grids] or [np.empty(0, int)])
@@ -158,7 +158,7 @@ class PooledRule:
         return shapes
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], settings: Settings) -> "PooledRule":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], settings: Settings) -> PooledRule:
         scales, projections = [], []
         for item in MAGNIFICATIONS:
             atoms, single, paired, projection = (arrays[name] for name in _scale_names(item.factor))

@@ -129,7 +129,7 @@ class Whitening:
     paired: np.ndarray  # (2 * WIDTH, 2 * n)
 
     @classmethod
-    def fit(cls, folded: np.ndarray, n_components: int, floor: float) -> "Whitening":
+    def fit(cls, folded: np.ndarray, n_components: int, floor: float) -> Whitening:
         """Components with a variance under `floor` are amplified no further."""
 
         def components(values: np.ndarray, count: int) -> np.ndarray:

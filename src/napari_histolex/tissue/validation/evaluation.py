@@ -69,7 +69,7 @@ class Evaluation:
         pairs: Iterable[tuple[Example, Prediction]],
         classes: Iterable[TissueClass],
         held_out: HeldOut = "patient",
-    ) -> "Evaluation":
+    ) -> Evaluation:
         """Score any predictor. `classes` covers the labels and the predictions; `pairs` may be a generator."""
         evaluation = cls(classes, held_out)
         for example, prediction in pairs:
