@@ -97,5 +97,5 @@ def train_src(study, seed=0):
     def pick(inside, outside, n_atoms, rng, **_):
         return SimpleNamespace(atoms=rng.choice(inside, n_atoms, replace=len(inside) < n_atoms))
 
-    with patch("napari_histolex.tissue.residual.learn_dictionary", pick):
+    with patch("napari_histolex.tissue.rules.residual.learn_dictionary", pick):
         return TissueModel.train(study, rule="residual", seed=seed)

@@ -15,7 +15,7 @@ import spams
 from common import data_folder, timed
 from PIL import Image
 
-from napari_histolex.parallel import n_cores
+from napari_histolex.base.parallel import n_cores
 from napari_histolex.sparse import lasso, learn_dictionary, omp
 
 ALPHA, RHO, TOLERANCE = 0.1, 0.001, 0.001

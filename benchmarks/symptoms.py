@@ -16,10 +16,10 @@ from sklearn.decomposition import NMF
 
 from napari_histolex import NMFBFS
 from napari_histolex.symptoms import analyse, rank_survey
-from napari_histolex.symptoms.lssvm import GAMMA_GRID, SIGMA2_GRID
-from napari_histolex.symptoms.lssvm_grid import held_out_scores, squared_distances
+from napari_histolex.symptoms.reading.table import SymptomTable, sample_table
 from napari_histolex.symptoms.simulate import simulate
-from napari_histolex.symptoms.table import SymptomTable, sample_table
+from napari_histolex.symptoms.validation.lssvm import GAMMA_GRID, SIGMA2_GRID
+from napari_histolex.symptoms.validation.lssvm_grid import held_out_scores, squared_distances
 
 
 def compare(task, peer, ours):

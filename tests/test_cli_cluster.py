@@ -13,7 +13,7 @@ import pytest
 import shapely
 from textures import halves
 
-from napari_histolex.errors import HistolexError
+from napari_histolex.base.errors import HistolexError
 from napari_histolex.progress import Progress
 from napari_histolex.reports.cohort import Case, cluster, find_cases, predict_cohort
 from napari_histolex.study import Region, write_regions

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from napari_histolex import TissueModel
 from napari_histolex.progress import Progress
 from napari_histolex.study import TissueClass, read_study
-from napari_histolex.study.project import ProjectFolder
+from napari_histolex.study.project.folder import ProjectFolder
 from napari_histolex.symptoms import Selection
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format_1"

@@ -14,9 +14,9 @@ from textures import texture
 
 from napari_histolex import HistolexError, TissueModel
 from napari_histolex.progress import Progress
+from napari_histolex.sheets.spreadsheet import read_sheet
 from napari_histolex.study import Mask, Region, read_image, read_regions, read_study, write_regions
-from napari_histolex.study.project import ProjectFolder
-from napari_histolex.study.spreadsheet import read_sheet
+from napari_histolex.study.project.folder import ProjectFolder
 from napari_histolex.symptoms import Selection, read_symptom_table
 from napari_histolex.symptoms.simulate import simulate
 

@@ -15,9 +15,8 @@ from threadpoolctl import threadpool_info
 
 import napari_histolex
 from napari_histolex import LSSVM
-from napari_histolex.errors import Cancelled
-from napari_histolex.parallel import parallel_map, serial_blas
-from napari_histolex.progress import Progress
+from napari_histolex.base.parallel import parallel_map, serial_blas
+from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.sparse import lasso, omp
 from napari_histolex.symptoms import rank_survey
 
@@ -105,7 +104,7 @@ print(half.item(), _add_pairs.stats.cache_path)
 
 
 def test_ctrl_c_stops_the_items_that_are_under_way(monkeypatch):
-    monkeypatch.setattr("napari_histolex.parallel.n_cores", lambda: 2)
+    monkeypatch.setattr("napari_histolex.base.parallel.n_cores", lambda: 2)
     both_started, stopped = threading.Barrier(2), []
 
     def press_ctrl_c(*_):

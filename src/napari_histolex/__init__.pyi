@@ -2,7 +2,7 @@ from . import sparse as sparse
 from . import study as study
 from . import symptoms as symptoms
 from . import tissue as tissue
-from .errors import HistolexError as HistolexError
+from .base.errors import HistolexError as HistolexError
 from .sparse import DFDL as DFDL
 from .symptoms import LSSVM as LSSVM
 from .symptoms import NMFBFS as NMFBFS

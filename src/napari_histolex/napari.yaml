@@ -6,34 +6,34 @@ contributions:
   commands:
     - id: napari-histolex.label
       title: Label regions
-      python_name: napari_histolex.widgets.label_dock:LabelDock
+      python_name: napari_histolex.widgets.tissue.label_dock:LabelDock
     - id: napari-histolex.train
       title: Train dictionaries
-      python_name: napari_histolex.widgets.train_dock:TrainDock
+      python_name: napari_histolex.widgets.tissue.train_dock:TrainDock
     - id: napari-histolex.review
       title: Review overlay
-      python_name: napari_histolex.widgets.review_dock:ReviewDock
+      python_name: napari_histolex.widgets.tissue.review_dock:ReviewDock
     - id: napari-histolex.batch
       title: Classify a cohort
-      python_name: napari_histolex.widgets.batch_dock:BatchDock
+      python_name: napari_histolex.widgets.tissue.batch_dock:BatchDock
     - id: napari-histolex.symptoms
       title: Select symptoms
-      python_name: napari_histolex.widgets.symptom_dock:SymptomDock
+      python_name: napari_histolex.widgets.symptoms.dock:SymptomDock
     - id: napari-histolex.colonic_glands
       title: Open colonic glands with model-labelled regions
-      python_name: napari_histolex.widgets.samples:colonic_glands
+      python_name: napari_histolex.widgets.viewer.samples:colonic_glands
     - id: napari-histolex.read_regions
       title: Import regions onto the current image
-      python_name: napari_histolex.widgets.readers_writers:region_reader
+      python_name: napari_histolex.widgets.viewer.readers_writers:region_reader
     - id: napari-histolex.read_slide
       title: Open a slide
-      python_name: napari_histolex.widgets.slide_reader:slide_reader
+      python_name: napari_histolex.widgets.viewer.slide_reader:slide_reader
     - id: napari-histolex.read_model
       title: Load a tissue model
-      python_name: napari_histolex.widgets.readers_writers:model_reader
+      python_name: napari_histolex.widgets.viewer.readers_writers:model_reader
     - id: napari-histolex.write_layer
       title: Export regions or an overlay
-      python_name: napari_histolex.widgets.readers_writers:write_layer
+      python_name: napari_histolex.widgets.viewer.readers_writers:write_layer
   readers:
     - command: napari-histolex.read_regions
       filename_patterns: ["*.geojson", "*.json", "*.xml"]

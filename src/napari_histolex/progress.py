@@ -4,7 +4,9 @@ from collections.abc import Callable
 from copy import copy
 from threading import Event
 
-from .errors import Cancelled
+
+class Cancelled(Exception):
+    """The user stopped the work."""
 
 
 class Progress:

@@ -10,8 +10,8 @@ import pytest
 import shapely
 from textures import glass, halves, texture
 
-from napari_histolex.errors import Cancelled, HistolexError
-from napari_histolex.progress import Progress
+from napari_histolex.base.errors import HistolexError
+from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.reports.cohort import Case, find_cases, predict_cohort
 from napari_histolex.reports.cohort.folder import OutputFolder
 from napari_histolex.study import Region, read_regions, write_regions

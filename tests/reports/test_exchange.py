@@ -8,8 +8,7 @@ import shapely
 import tifffile
 
 from napari_histolex import HistolexError
-from napari_histolex.errors import Cancelled
-from napari_histolex.progress import Progress
+from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.reports.exchange import export_prediction, export_regions
 from napari_histolex.reports.tracing import prediction_regions
 from napari_histolex.study import Region, TissueClass, as_image, rasterize, read_image, read_regions

@@ -7,17 +7,17 @@ import pandas as pd
 import PIL.Image
 import pytest
 
-from napari_histolex.errors import Cancelled, HistolexError
-from napari_histolex.progress import Progress
+from napari_histolex.base.errors import HistolexError
+from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.reports import symptom_export
 from napari_histolex.reports.cells import as_text, clipboard_text
 from napari_histolex.reports.figures import Theme, literal
 from napari_histolex.reports.symptom_export import export_analysis
 from napari_histolex.reports.symptom_figures import charts, group_chart
 from napari_histolex.symptoms import analyse, result_tables
+from napari_histolex.symptoms.reading.table import read_symptom_table
 from napari_histolex.symptoms.results import table_keys
 from napari_histolex.symptoms.simulate import simulate
-from napari_histolex.symptoms.table import read_symptom_table
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", r"$\nosuch$", "腹胀 𓀀"]
 

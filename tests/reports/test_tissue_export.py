@@ -7,7 +7,7 @@ import shapely
 from matplotlib.figure import Figure
 from textures import texture
 
-from napari_histolex.errors import HistolexError
+from napari_histolex.base.errors import HistolexError
 from napari_histolex.reports.figures import Theme, literal
 from napari_histolex.reports.tissue_export import export_evaluation
 from napari_histolex.reports.tissue_figures import draw_confusion, draw_roc

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from napari_histolex import parallel
-from napari_histolex.errors import Cancelled, HistolexError
-from napari_histolex.progress import Progress
+from napari_histolex.base import parallel
+from napari_histolex.base.errors import HistolexError
+from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.sparse import ResidualCoder, lasso, omp
 
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from napari_histolex import parallel
-from napari_histolex.errors import Cancelled, HistolexError
-from napari_histolex.progress import Progress
+from napari_histolex.base import parallel
+from napari_histolex.base.errors import HistolexError
+from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.sparse import DFDL, learn_dictionary, omp
 from napari_histolex.sparse._omp import OmpCoder
 from napari_histolex.sparse._update import code_moments, descend, valid_rho

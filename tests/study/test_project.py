@@ -8,14 +8,15 @@ import PIL.Image
 import pytest
 import shapely
 
-from napari_histolex.errors import HistolexError
+from napari_histolex.app import autosave
+from napari_histolex.app.autosave import Autosaver
+from napari_histolex.base.errors import HistolexError
 from napari_histolex.progress import Progress
-from napari_histolex.study import Region, TissueClass, as_image, autosave, rasterize, read_study, write_regions
+from napari_histolex.sheets.spreadsheet import read_sheet
+from napari_histolex.study import Region, TissueClass, as_image, rasterize, read_study, write_regions
 from napari_histolex.study.annotation import Annotation
-from napari_histolex.study.autosave import Autosaver
-from napari_histolex.study.project import ProjectFolder
-from napari_histolex.study.project_images import find_moved
-from napari_histolex.study.spreadsheet import read_sheet
+from napari_histolex.study.project.folder import ProjectFolder
+from napari_histolex.study.project.images import find_moved
 from napari_histolex.study.tracing import trace_labels
 from napari_histolex.study.wand import similar_area
 

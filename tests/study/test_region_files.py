@@ -12,7 +12,7 @@ from napari_histolex.study import (
     read_regions,
     write_regions,
 )
-from napari_histolex.study.region_files import is_region_file
+from napari_histolex.study.formats.region_files import is_region_file
 
 SQUARE = [(0, 0), (10, 0), (10, 10), (0, 10)]
 

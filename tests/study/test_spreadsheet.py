@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from napari_histolex import HistolexError
-from napari_histolex.study.spreadsheet import read_sheet, write_sheet
+from napari_histolex.sheets.spreadsheet import read_sheet, write_sheet
 
 WORDS = {
     "gbk": ["间质", "乏力", "分期", "恶性", "淋巴细胞", "有", "无", "男"],

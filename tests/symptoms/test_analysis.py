@@ -5,13 +5,12 @@ import pandas as pd
 import pytest
 
 from napari_histolex import HistolexError
-from napari_histolex.errors import Cancelled
-from napari_histolex.progress import Progress
-from napari_histolex.study.scores import fold_interval
+from napari_histolex.base.scores import fold_interval
+from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.symptoms import SymptomData, analyse, result_tables
 from napari_histolex.symptoms.analysis import complete
 from napari_histolex.symptoms.simulate import simulate
-from napari_histolex.symptoms.trial import ALL, SELECTED, Trial
+from napari_histolex.symptoms.validation.trial import ALL, SELECTED, Trial
 from napari_histolex.symptoms.wording import accuracy_summary, methods_paragraph, selection_summary
 
 QUICK = {"rank": 3, "n_runs": 8, "compare": False}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from napari_histolex.errors import HistolexError
+from napari_histolex.base.errors import HistolexError
 from napari_histolex.symptoms import read_symptom_table
 from napari_histolex.symptoms.data import MAX_PATIENTS, MAX_SYMPTOMS
 from napari_histolex.symptoms.simulate import simulate

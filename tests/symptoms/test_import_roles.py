@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_histolex.errors import HistolexError
+from napari_histolex.base.errors import HistolexError
 from napari_histolex.symptoms import SymptomTable, read_symptom_table, sample_table
 from napari_histolex.symptoms.simulate import simulate
 

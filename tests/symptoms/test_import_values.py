@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from napari_histolex.errors import HistolexError
+from napari_histolex.base.errors import HistolexError
 from napari_histolex.symptoms import SymptomTable
 
 ROWS, nan = 60, np.nan

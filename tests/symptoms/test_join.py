@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from napari_histolex.base.errors import HistolexError
 from napari_histolex.cli import app
-from napari_histolex.errors import HistolexError
 from napari_histolex.symptoms import Role, SymptomTable
 from napari_histolex.symptoms.simulate import simulate
 

@@ -4,7 +4,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from napari_histolex import LSSVM, NMFBFS
-from napari_histolex.symptoms.lssvm_grid import class_weights, held_out_scores
+from napari_histolex.symptoms.validation.lssvm_grid import class_weights, held_out_scores
 
 
 def solved(X, classes, new, sigma2, gamma, balanced):

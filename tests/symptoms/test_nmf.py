@@ -6,8 +6,8 @@ from scipy.spatial.distance import squareform
 
 from napari_histolex import HistolexError
 from napari_histolex.symptoms import rank_survey
-from napari_histolex.symptoms.nmf import factorise
-from napari_histolex.symptoms.rank import cophenetic
+from napari_histolex.symptoms.selection.nmf import factorise
+from napari_histolex.symptoms.selection.rank import cophenetic
 
 
 def planted(rank, seed=0):

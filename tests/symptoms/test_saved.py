@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from napari_histolex.errors import HistolexError
+from napari_histolex.base.errors import HistolexError
 from napari_histolex.symptoms import NMFBFS, Analysis, Selection, SymptomSettings, SymptomTable
 from napari_histolex.symptoms.simulate import simulate
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from napari_histolex import NMFBFS, HistolexError
-from napari_histolex.symptoms.evidence import Evidence
-from napari_histolex.symptoms.grouping import Similarity, find_groups
-from napari_histolex.symptoms.rivals import RIVALS
-from napari_histolex.symptoms.screening import representatives
+from napari_histolex.symptoms.selection.evidence import Evidence
+from napari_histolex.symptoms.selection.grouping import Similarity, find_groups
+from napari_histolex.symptoms.selection.rivals import RIVALS
+from napari_histolex.symptoms.selection.screening import representatives
 from napari_histolex.symptoms.simulate import simulate
 
 

@@ -3,8 +3,8 @@ import pytest
 from textures import texture
 
 from napari_histolex.study import Window, as_image
-from napari_histolex.tissue.pooled.stain import optical_density
-from napari_histolex.tissue.pooled.symmetry import folded_patches
+from napari_histolex.tissue.features.stain import optical_density
+from napari_histolex.tissue.features.symmetry import folded_patches
 from napari_histolex.tissue.sampling import draw_evenly, even_shares
 
 

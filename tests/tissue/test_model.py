@@ -4,12 +4,11 @@ import shapely
 from textures import glass, halves, texture
 
 from napari_histolex import HistolexError, TissueModel
-from napari_histolex.errors import Cancelled
-from napari_histolex.progress import Progress
+from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.study import Region, as_image
 from napari_histolex.tissue import crops
-from napari_histolex.tissue.pooled import rule
-from napari_histolex.tissue.residual import sample_patches
+from napari_histolex.tissue.rules.pooled import rule
+from napari_histolex.tissue.rules.residual import sample_patches
 
 SMALL_RESIDUAL = {"rule": "residual", "n_atoms": 60, "n_patches": 800, "max_iter": 5, "patch_size": 10, "alpha": 0.02}
 NAMES = ["nuclei", "fibres"]

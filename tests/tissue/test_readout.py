@@ -11,8 +11,8 @@ from textures import halves, texture
 from napari_histolex import TissueModel
 from napari_histolex.study import Example, Region, Study, as_image
 from napari_histolex.tissue import FeatureStore
-from napari_histolex.tissue.pooled.describer import Describer
-from napari_histolex.tissue.pooled.readout import Readout, _ridge
+from napari_histolex.tissue.features.describer import Describer
+from napari_histolex.tissue.rules.pooled.readout import Readout, _ridge
 
 NAMES = ["nuclei", "fibres"]
 

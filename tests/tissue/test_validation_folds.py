@@ -4,8 +4,8 @@ import shapely
 from scipy import ndimage
 from textures import halves, texture
 
-from napari_histolex.errors import Cancelled, HistolexError
-from napari_histolex.progress import Progress
+from napari_histolex.base.errors import HistolexError
+from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.study import Example, Mask, Region, Study, as_image, rasterize
 from napari_histolex.tissue import Settings, TissueModel, cross_validate, evaluate, learning_curve, split_study
 from napari_histolex.tissue.validation.curve import draw_folds

@@ -6,9 +6,9 @@ import shapely
 from scipy import special, stats
 from sklearn import metrics
 
-from napari_histolex.errors import HistolexError
+from napari_histolex.base.errors import HistolexError
+from napari_histolex.base.scores import resampled_interval
 from napari_histolex.study import Example, Image, Mask, Region, TissueClass, rasterize
-from napari_histolex.study.scores import resampled_interval
 from napari_histolex.tissue import Evaluation, Prediction
 from napari_histolex.tissue.validation.wording import advice, headline
 

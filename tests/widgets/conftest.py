@@ -5,7 +5,7 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
 from napari_histolex.widgets.demo import open_docks
-from napari_histolex.widgets.session import Session
+from napari_histolex.widgets.viewer.session import Session
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 PATIENCE = 180_000  # ms; the kernels may have to be compiled, on a busy machine

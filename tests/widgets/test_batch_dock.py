@@ -3,9 +3,9 @@ import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog
 
+from napari_histolex.app.entries import Trained
 from napari_histolex.symptoms.simulate import simulate
-from napari_histolex.widgets.entries import Trained
-from napari_histolex.widgets.session import Session
+from napari_histolex.widgets.viewer.session import Session
 
 
 @pytest.fixture

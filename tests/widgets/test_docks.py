@@ -5,10 +5,10 @@ import pytest
 import shapely
 from qtpy.QtCore import QEvent, Qt
 
+from napari_histolex.app.tools import Move, Polygon
 from napari_histolex.study import read_study
 from napari_histolex.tissue import TissueModel
-from napari_histolex.widgets.canvas import OUTLINES, OVERLAY, REGIONS
-from napari_histolex.widgets.tools import Move, Polygon
+from napari_histolex.widgets.viewer.canvas import OUTLINES, OVERLAY, REGIONS
 
 
 def label_both(user):

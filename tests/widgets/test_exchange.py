@@ -7,6 +7,7 @@ from napari.layers import Shapes
 from qtpy.QtWidgets import QFileDialog
 
 from napari_histolex import TissueModel
+from napari_histolex.app.projects import Projects
 from napari_histolex.study import (
     Example,
     Region,
@@ -19,10 +20,9 @@ from napari_histolex.study import (
     write_regions,
 )
 from napari_histolex.tissue import Prediction
-from napari_histolex.widgets.exchange_buttons import ExchangeButtons
-from napari_histolex.widgets.projects import Projects
-from napari_histolex.widgets.readers_writers import region_reader
-from napari_histolex.widgets.session import Session
+from napari_histolex.widgets.tissue.exchange_buttons import ExchangeButtons
+from napari_histolex.widgets.viewer.readers_writers import region_reader
+from napari_histolex.widgets.viewer.session import Session
 
 PLUGIN = "napari-histolex"
 CLASSES = [TissueClass("Gland", "#64fe2e"), TissueClass("Fat", "#64fe2e")]

@@ -1,12 +1,12 @@
 import numpy as np
 import shapely
 
-from napari_histolex.widgets.entries import ImageSource
-from napari_histolex.widgets.overlay_view import OverlayView
-from napari_histolex.widgets.painters import Painter
-from napari_histolex.widgets.rasters import Tile
-from napari_histolex.widgets.tools import Toolbox
-from napari_histolex.widgets.workspace import Workspace
+from napari_histolex.app.entries import ImageSource
+from napari_histolex.app.overlay_view import OverlayView
+from napari_histolex.app.tools import Toolbox
+from napari_histolex.app.workspace import Workspace
+from napari_histolex.widgets.viewer.painters import Painter
+from napari_histolex.widgets.viewer.rasters import Tile
 
 
 def test_redrawing_around_each_edit_gives_the_same_picture_as_drawing_anew(tissue):

@@ -9,11 +9,11 @@ import tifffile
 from qtpy.QtCore import Qt
 
 from napari_histolex import TissueModel
+from napari_histolex.app.autosave import recoverable
+from napari_histolex.app.tools import Rectangle
 from napari_histolex.study import Region, rasterize, read_study, write_regions
-from napari_histolex.study.autosave import recoverable
-from napari_histolex.widgets import label_dock
-from napari_histolex.widgets.image_list import DONE, PATIENT
-from napari_histolex.widgets.tools import Rectangle
+from napari_histolex.widgets.tissue import label_dock
+from napari_histolex.widgets.tissue.image_list import DONE, PATIENT
 
 LEFT, RIGHT = shapely.box(10, 10, 80, 140), shapely.box(120, 10, 200, 140)
 

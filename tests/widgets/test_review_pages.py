@@ -3,9 +3,9 @@ import pytest
 import shapely
 from qtpy.QtCore import QEvent, Qt
 
-from napari_histolex.widgets.canvas import OUTLINES, OVERLAY, REGIONS
-from napari_histolex.widgets.overlay_view import CONFIDENCE
-from napari_histolex.widgets.review_link import OUT_OF_DATE
+from napari_histolex.app.overlay_view import CONFIDENCE
+from napari_histolex.widgets.viewer.canvas import OUTLINES, OVERLAY, REGIONS
+from napari_histolex.widgets.viewer.review_link import OUT_OF_DATE
 
 
 @pytest.fixture

@@ -4,13 +4,13 @@ import tifffile
 from napari.components import ViewerModel
 from npe2 import PluginManifest
 
-from napari_histolex.errors import HistolexError
+from napari_histolex.app.workspace import Workspace
+from napari_histolex.base.errors import HistolexError
 from napari_histolex.study import Image
-from napari_histolex.study.levels import TiffLevel
-from napari_histolex.widgets import file_layers
-from napari_histolex.widgets.images import ImageLayers
-from napari_histolex.widgets.slide_reader import slide_reader
-from napari_histolex.widgets.workspace import Workspace
+from napari_histolex.study.formats.levels import TiffLevel
+from napari_histolex.widgets.viewer import file_layers
+from napari_histolex.widgets.viewer.images import ImageLayers
+from napari_histolex.widgets.viewer.slide_reader import slide_reader
 
 
 @pytest.fixture

@@ -8,15 +8,15 @@ from qtpy.QtCore import Qt
 from textures import halves
 
 from napari_histolex import TissueModel
-from napari_histolex.errors import HistolexError
+from napari_histolex.app import partial, scope
+from napari_histolex.app.exchange import prediction_export
+from napari_histolex.app.scope import Scope, is_partial
+from napari_histolex.app.tools import Brush
+from napari_histolex.base.errors import HistolexError
 from napari_histolex.progress import Progress
 from napari_histolex.study import Window, as_image
 from napari_histolex.tissue import FeatureStore, review_queue
-from napari_histolex.widgets import partial, scope
-from napari_histolex.widgets.exchange import prediction_export
-from napari_histolex.widgets.review_dock import PARTIAL
-from napari_histolex.widgets.scope import Scope, is_partial
-from napari_histolex.widgets.tools import Brush
+from napari_histolex.widgets.tissue.review_dock import PARTIAL
 
 
 def look_at(user, layer, point, zoom):

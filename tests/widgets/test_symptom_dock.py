@@ -7,11 +7,11 @@ from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QApplication, QFileDialog
 
-from napari_histolex.errors import HistolexError
+from napari_histolex.base.errors import HistolexError
 from napari_histolex.symptoms import analysis as method
 from napari_histolex.symptoms.simulate import simulate
-from napari_histolex.widgets.frame_table import FrameTable
-from napari_histolex.widgets.parts import column
+from napari_histolex.widgets.common.frame_table import FrameTable
+from napari_histolex.widgets.common.parts import column
 
 # The constructor that replaces it is only in the newest Qt.
 pytestmark = pytest.mark.filterwarnings("ignore:.*QDragEnterEvent.*deprecated:DeprecationWarning")

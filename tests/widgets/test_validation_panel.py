@@ -7,7 +7,7 @@ from textures import halves
 
 from napari_histolex.study import as_image
 from napari_histolex.tissue import Prediction, Settings, TissueModel
-from napari_histolex.widgets.review_dock import UNFAMILIAR
+from napari_histolex.widgets.tissue.review_dock import UNFAMILIAR
 
 
 def test_validating_strokes_on_one_image(user, tmp_path, monkeypatch):

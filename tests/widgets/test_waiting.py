@@ -4,8 +4,8 @@ import pytest
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication, QPushButton
 
-from napari_histolex.errors import Cancelled
-from napari_histolex.widgets.waiting import wait_for
+from napari_histolex.progress import Cancelled
+from napari_histolex.widgets.common.waiting import wait_for
 
 
 def test_the_window_answers_while_it_waits_and_can_cancel(qtbot):

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from pydantic import BaseModel
 
-from ..errors import HistolexError
+from ..base.errors import HistolexError
 from ..progress import Progress
 
 Command = Callable[..., None]

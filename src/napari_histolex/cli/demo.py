@@ -25,7 +25,7 @@ def demo(
     ] = None,
 ) -> None:
     """Train on a sample image with model-labelled regions, and show the overlay in napari."""
-    from ..errors import HistolexError
+    from ..base.errors import HistolexError
 
     obstacle = _obstacle_to_window()
     if screenshot and obstacle:

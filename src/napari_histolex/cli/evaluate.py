@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import HistolexError
+from ..base.errors import HistolexError
 from ..tissue.settings import Settings
 from .console import check_writable, print_text, progress_bar, with_options
 from .tissue import StudyTable

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import HistolexError
+from ..base.errors import HistolexError
 from ..symptoms.settings import SymptomSettings
 from .console import check_writable, print_text, progress_bar, with_options
 
 if TYPE_CHECKING:
-    from ..symptoms.table import SymptomTable
+    from ..symptoms.reading.table import SymptomTable
 
 Table = Annotated[Path, typer.Argument(help="A CSV, TSV or xlsx file with a row for each patient.")]
 
@@ -44,7 +44,7 @@ def symptoms(
         raise HistolexError("The results need a folder; name one with -o, or give --preview.")
     if merge and keep_substages:
         raise HistolexError("--merge and --keep-substages contradict each other; give one of them.")
-    from ..symptoms.table import Role, read_symptom_table
+    from ..symptoms.reading.table import Role, read_symptom_table
 
     given = {Role.LABEL: [label], Role.SEX: [sex], Role.PATIENT_ID: [patient_id]}
     roles: dict[str, Role] = {}
@@ -89,7 +89,7 @@ def apply_selection(
     """Give new patients the features of a saved selection."""
     if output.resolve() in (table.resolve(), selection.resolve()) or output.suffix.lower() != ".csv":
         raise HistolexError(f"{output} is an input or not a CSV file; name the output like features.csv.")
-    from ..study.spreadsheet import write_sheet
+    from ..sheets.spreadsheet import write_sheet
     from ..symptoms.saved import Selection
     from ..symptoms.simulate import SIMULATED
 

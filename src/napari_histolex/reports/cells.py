@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..study.spreadsheet import inert
+from ..sheets.spreadsheet import inert
 
 _MOST_DECIMALS = 6
 

@@ -10,12 +10,12 @@ import shapely
 import tifffile
 from PIL import ImageColor
 
-from ..errors import HistolexError
-from ..files import PathLike, atomic_write
+from ..base.errors import HistolexError
+from ..base.files import PathLike, atomic_write
 from ..progress import Progress
+from ..sheets.spreadsheet import write_sheet
 from ..study import Image, Region, TissueClass, Window, rasterize, write_regions
 from ..study.classes import MAX_CLASSES
-from ..study.spreadsheet import write_sheet
 from ..tissue import Prediction
 from .pictures import Overlay, overlay_picture, save_picture
 from .tracing import prediction_regions

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ..errors import HistolexError
-from ..files import atomic_write
+from ..base.errors import HistolexError
+from ..base.files import atomic_write
 
 REPORT = "report.html"
 

@@ -9,7 +9,7 @@ import pandas as pd
 import PIL.Image
 from PIL import ImageColor, ImageDraw, ImageFont
 
-from ..files import PathLike, atomic_write
+from ..base.files import PathLike, atomic_write
 from ..study import Image
 from .fonts import font_for
 

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..errors import HistolexError
-from ..files import PathLike
+from ..base.errors import HistolexError
+from ..base.files import PathLike
 from ..progress import Progress
-from ..study.spreadsheet import write_sheet
+from ..sheets.spreadsheet import write_sheet
 from ..symptoms.analysis import Analysis
+from ..symptoms.reading.table import SymptomTable, read_symptom_table
 from ..symptoms.results import ResultTable, result_tables, table_keys
 from ..symptoms.saved import Selection
 from ..symptoms.settings import SymptomSettings
 from ..symptoms.simulate import SIMULATED
-from ..symptoms.table import SymptomTable, read_symptom_table
 from ..symptoms.wording import accuracy_summary, methods_paragraph, selection_summary
 from .export_folder import ExportFolder
 from .figures import Theme

@@ -11,7 +11,7 @@ from matplotlib.image import AxesImage
 
 from ..symptoms.analysis import Analysis
 from ..symptoms.results import result_tables
-from ..symptoms.trial import ALL, sweep_name
+from ..symptoms.validation.trial import ALL, sweep_name
 from .figures import DPI, OWN_COLOR, Theme, literal, render
 
 _ROW = 12  # pixels that a name needs

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..files import PathLike
+from ..base.files import PathLike
 from ..progress import Progress
-from ..study.spreadsheet import write_sheet
+from ..sheets.spreadsheet import write_sheet
 from ..tissue.validation import Evaluation, LearningCurve, Scores
 from ..tissue.validation.evaluation import Outcome
 from ..tissue.validation.scores import confusion_table

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import HistolexError
+from ..base.errors import HistolexError
 
 
 def as_rows(array: ArrayLike, name: str, n_values: int | None = None) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..parallel import parallel_map, serial_blas
+from ..base.parallel import parallel_map, serial_blas
 from ..progress import Progress
 from ._checks import check_finite, working_dtype
 from ._loops import kernel

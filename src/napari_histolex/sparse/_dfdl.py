@@ -9,7 +9,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..errors import HistolexError
+from ..base.errors import HistolexError
 from ..progress import Progress
 from ._checks import check_non_negative
 from ._learning import learn_dictionary

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import HistolexError
-from ..parallel import serial_blas
+from ..base.errors import HistolexError
+from ..base.parallel import serial_blas
 from ..progress import Progress
 from ._checks import as_rows, check_count, check_finite, check_non_negative, working_dtype
 from ._coding import Coder, unit_rows

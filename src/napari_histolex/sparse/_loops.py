@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import compiled
+from ..base.compiled import compiled
 
 # Every fast-math licence but "no infinities", since the kernels use infinity as a marker.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp", "nnan"}}

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ..errors import HistolexError
+from ..base.errors import HistolexError
 from ..progress import Progress
 from ._checks import as_atoms, as_rows, working_dtype
 from ._coding import Codes

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy.linalg
 
-from ..parallel import parallel_map
+from ..base.parallel import parallel_map
 from ._coding import Codes
 from ._loops import kernel
 

@@ -2,12 +2,12 @@ from .classes import TissueClass as TissueClass
 from .classes import default_color as default_color
 from .examples import Example as Example
 from .examples import Study as Study
-from .image_files import as_image as as_image
-from .image_files import read_image as read_image
+from .formats.image_files import as_image as as_image
+from .formats.image_files import read_image as read_image
+from .formats.region_files import read_regions as read_regions
+from .formats.region_files import write_regions as write_regions
 from .images import Image as Image
 from .masks import Mask as Mask
-from .region_files import read_regions as read_regions
-from .region_files import write_regions as write_regions
 from .regions import Region as Region
 from .regions import rasterize as rasterize
 from .table import read_study as read_study

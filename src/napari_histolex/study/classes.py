@@ -1,15 +1,14 @@
 """Named, coloured tissue classes."""
 
 import colorsys
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
 from PIL import ImageColor
 
-from ..errors import HistolexError
+from ..base.errors import HistolexError
+from ..base.names import name_key, natural_order
 
 IGNORE = "Ignore"  # marks folds and ink, which are neither learned from nor measured
 MAX_CLASSES = 255  # labels are bytes, and 0 is none
@@ -55,27 +54,6 @@ def with_new_classes(classes: Sequence[TissueClass], names: Iterable[str]) -> li
     return [*classes, *map(TissueClass, new, unused_colors(item.color for item in classes))]
 
 
-def plain_text(text: str) -> str:
-    """In lower case and normal width, with single spaces."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
-
-
-def name_key(name: str) -> str:
-    """What two spellings of one name share. People vary case, spacing and full stops, and programs write 7 as 7.0."""
-    key = plain_text(name)
-    return key[:-2] if key.endswith(".0") and key[:-2].isdecimal() else key.rstrip(".。") or key
-
-
-def header_key(name: str) -> str:
-    """What two spellings of one header share."""
-    return re.sub(r"[\s_]+", "", plain_text(name))
-
-
 def is_ignore(name: str) -> bool:
     """QuPath calls the same class "Ignore*"."""
     return name_key(name).removesuffix("*") == name_key(IGNORE)
-
-
-def natural_order(name: str) -> list[str | int]:
-    """A sort key under which "grade 2" comes before "grade 10"."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,18})", name))]

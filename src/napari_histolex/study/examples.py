@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import shapely
 
-from ..errors import HistolexError
+from ..base.errors import HistolexError
 from .classes import TissueClass, default_color, is_ignore, with_new_classes
-from .image_files import as_image
+from .formats.image_files import as_image
 from .images import Image
 from .masks import Mask
 from .regions import Region

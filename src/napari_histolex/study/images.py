@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from ..errors import HistolexError
+from ..base.errors import HistolexError
 from .windows import Window
 
 # Cameras store 10, 12 and 14 bits in 16, so the type alone does not say what white is.

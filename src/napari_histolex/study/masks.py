@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from ..errors import HistolexError
-from ..files import existing_file
+from ..base.errors import HistolexError
+from ..base.files import existing_file
 from .classes import MAX_CLASSES
-from .image_files import TIFF_SUFFIXES, open_picture, picture_values, tiff_orientation, upright
-from .levels import MAX_DECODED_BYTES, reading
+from .formats.image_files import TIFF_SUFFIXES, open_picture, picture_values, tiff_orientation, upright
+from .formats.levels import MAX_DECODED_BYTES, reading
 
 MAX_VALUE = 65_535
 _COLORS = 1 << 24  # is added to a colour, so that none is taken for a number

@@ -11,15 +11,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..errors import HistolexError
-from ..files import PathLike
-from .classes import MAX_CLASSES, TissueClass, default_color, header_key, name_key, plain_text
+from ..base.errors import HistolexError
+from ..base.files import PathLike
+from ..base.names import header_key, name_key, plain_text
+from ..sheets.spreadsheet import read_sheet
+from .classes import MAX_CLASSES, TissueClass, default_color
 from .examples import Example, Labels, Study
-from .image_files import read_image
+from .formats.image_files import read_image
+from .formats.region_files import REGION_SUFFIXES, read_regions
 from .masks import MAX_VALUE, Mask, color_value
-from .region_files import REGION_SUFFIXES, read_regions
 from .regions import Region
-from .spreadsheet import read_sheet
 
 STUDY_FILE, CLASS_FILE = "study.csv", "classes.csv"
 STUDY_COLUMNS = {

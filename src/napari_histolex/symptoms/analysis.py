@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import HistolexError
-from ..lanes import LANES
-from ..parallel import parallel_map
+from ..base.errors import HistolexError
+from ..base.lanes import LANES
+from ..base.parallel import parallel_map
 from ..progress import Progress
 from .data import N_FOLDS, SymptomData
-from .evidence import Evidence
-from .grouping import Similarity, find_groups
-from .selector import NMFBFS
+from .selection.evidence import Evidence
+from .selection.grouping import Similarity, find_groups
+from .selection.selector import NMFBFS
 from .settings import SymptomSettings
-from .trial import fit_selector
-from .validation import Validation, class_folds, patients_per_class, validate
+from .validation.protocols import Validation, class_folds, patients_per_class, validate
+from .validation.trial import fit_selector
 
 N_RESAMPLES = 30
 _TEST_SLICES = 20

@@ -9,8 +9,8 @@ import pandas as pd
 
 from .analysis import N_RESAMPLES, Analysis
 from .settings import SymptomSettings
-from .trial import ALL, SCREENED, SELECTED, UNMIXED, sweep_name
-from .validation import Validation
+from .validation.protocols import Validation
+from .validation.trial import ALL, SCREENED, SELECTED, UNMIXED, sweep_name
 
 MOST_CANDIDATES = 1000
 

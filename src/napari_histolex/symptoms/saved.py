@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, ValidationError, model_validator
 
-from ..checked import Checked
-from ..errors import HistolexError
-from ..files import PathLike, atomic_write, parse_json, read_file
-from ..words import listed
-from .coding import Coding, Grade
-from .roles import Role, identifies
-from .screening import filled, mix
+from ..base.checked import Checked
+from ..base.errors import HistolexError
+from ..base.files import PathLike, atomic_write, parse_json, read_file
+from ..base.words import listed
+from .reading.coding import Coding, Grade
+from .reading.roles import Role, identifies
+from .reading.sheet import Sheet
+from .reading.table import SymptomTable
+from .selection.screening import filled, mix
 from .settings import SymptomSettings
-from .sheet import Sheet
-from .table import SymptomTable
 
 if TYPE_CHECKING:
     from .analysis import Analysis

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from ..checked import CheckedSettings
+from ..base.checked import CheckedSettings
 
 DEFAULT_THETA = {"guarded": 0.8, "paper": 0.95}
 DEFAULT_REPRESENTATIVES = {"guarded": 0, "paper": 40}

@@ -2,15 +2,15 @@
 
 from importlib.metadata import version
 
-from ..study.scores import Estimate
-from ..words import counted
-from . import evidence
+from ..base.scores import Estimate
+from ..base.words import counted
 from .analysis import N_RESAMPLES, Analysis
 from .data import N_FOLDS
-from .lssvm import MOST_TUNED
+from .selection import evidence
 from .simulate import SIMULATED
-from .trial import ALL, SELECTED
-from .validation import Validation
+from .validation.lssvm import MOST_TUNED
+from .validation.protocols import Validation
+from .validation.trial import ALL, SELECTED
 
 
 def selection_summary(analysis: Analysis) -> list[str]:

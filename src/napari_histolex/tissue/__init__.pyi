@@ -2,11 +2,11 @@ from .explanation import PooledExplanation as PooledExplanation
 from .explanation import ResidualExplanation as ResidualExplanation
 from .explanation import atom_response as atom_response
 from .explanation import explain as explain
-from .measurements import lesions as lesions
-from .measurements import region_areas as region_areas
+from .features.describer import FeatureStore as FeatureStore
+from .measure.areas import lesions as lesions
+from .measure.areas import region_areas as region_areas
 from .model import TissueModel as TissueModel
 from .model import warm_up as warm_up
-from .pooled.describer import FeatureStore as FeatureStore
 from .prediction import Prediction as Prediction
 from .review import Place as Place
 from .review import review_queue as review_queue

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from ..errors import HistolexError
-from ..parallel import parallel_map
+from ..base.errors import HistolexError
+from ..base.parallel import parallel_map
 from ..progress import Progress
 from ..study import Example, Image, Mask, Region, Window, rasterize
 from ..study.classes import is_ignore

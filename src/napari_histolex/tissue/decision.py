@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field
 from scipy import ndimage
 
-from ..checked import Checked
-from ..errors import HistolexError
-from ..study.classes import name_key
+from ..base.checked import Checked
+from ..base.errors import HistolexError
+from ..base.names import name_key
 from .settings import ImageRuleName, Settings
 
 

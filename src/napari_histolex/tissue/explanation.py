@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from ..errors import HistolexError
-from ..parallel import parallel_map
+from ..base.errors import HistolexError
+from ..base.parallel import parallel_map
 from ..progress import Progress
 from ..study import Image, Window, as_image
 from ..study.windows import grid_shape
+from .features.context import REACH, SIGMAS, interpolated, neighbourhood
+from .features.describer import TILE, response_roots
 from .grid import subdivision_for
 from .model import TissueModel
-from .pooled.context import REACH, SIGMAS, interpolated, neighbourhood
-from .pooled.describer import TILE, response_roots
-from .pooled.rule import PooledRule
-from .residual import ResidualRule, unit_vectors
+from .rules.pooled.rule import PooledRule
+from .rules.residual import ResidualRule, unit_vectors
 
 _GLASS_REACH = 256  # cells around a patch in which glass is looked for, so that a click on a slide is quick
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from ..base.folds import assign_folds
+from ..base.names import name_key
 from ..study import Example
-from ..study.classes import name_key
-from ..study.folds import assign_folds
 
 HeldOut = Literal["patient", "image", "region"]
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from ..parallel import parallel_map
+from ..base.parallel import parallel_map
 from ..progress import Progress
 from ..study import Image, Window
 from ..study.windows import grid_shape

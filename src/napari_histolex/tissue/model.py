@@ -7,23 +7,23 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..errors import HistolexError
-from ..files import PathLike
-from ..parallel import serial_blas
+from ..base.errors import HistolexError
+from ..base.files import PathLike
+from ..base.parallel import serial_blas
 from ..progress import Progress
 from ..study import Example, Image, Study, Window, as_image, read_study
 from ..study.windows import grid_shape
 from .crops import check_size, gather
 from .decision import ImageRule, learn_image_rule, positive_candidates, stated_rule
+from .features.describer import FeatureStore
 from .folds import grouped_folds
 from .glass import ASSUMED_MICRONS_PER_PIXEL, find_glass
 from .grid import Grid
 from .model_file import ModelRecord, read_model, write_model
-from .pooled.describer import FeatureStore
-from .pooled.rule import PooledRule
 from .prediction import Prediction
 from .provenance import Provenance
-from .residual import ResidualRule
+from .rules.pooled.rule import PooledRule
+from .rules.residual import ResidualRule
 from .settings import Settings
 
 _RULES: dict[str, type[PooledRule] | type[ResidualRule]] = {"pooled": PooledRule, "residual": ResidualRule}

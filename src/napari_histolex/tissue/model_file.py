@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
-from ..checked import Checked
-from ..errors import HistolexError
-from ..files import PathLike, atomic_write, existing_file, parse_json
+from ..base.checked import Checked
+from ..base.errors import HistolexError
+from ..base.files import PathLike, atomic_write, existing_file, parse_json
 from ..study import TissueClass
 from ..study.classes import MAX_CLASSES
 from .decision import ImageRule

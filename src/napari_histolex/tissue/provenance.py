@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from ..checked import Checked
+from ..base.checked import Checked
+from ..base.names import name_key
 from ..study import Example, Image, Window
-from ..study.classes import name_key
 
 _PROBE = 64  # pixels along the part of an image that identifies it
 

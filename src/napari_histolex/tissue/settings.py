@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from ..checked import CheckedSettings
-from ..errors import HistolexError
+from ..base.checked import CheckedSettings
+from ..base.errors import HistolexError
 
 _FINEST = 0.4  # µm; tissue types show at 20×, and 40× costs four times as much
 

@@ -7,8 +7,8 @@ import napari
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QDockWidget
 
-from ..errors import HistolexError
-from .session import Session
+from ..base.errors import HistolexError
+from .viewer.session import Session
 
 PLUGIN = "napari-histolex"
 DOCKS = ("Label regions", "Train dictionaries", "Review overlay")

@@ -8,15 +8,16 @@ from functools import lru_cache
 from itertools import dropwhile
 from pathlib import Path
 
-from ...errors import HistolexError
-from ...files import PathLike
+from ...base.errors import HistolexError
+from ...base.files import PathLike
+from ...base.names import name_key, natural_order
+from ...sheets.spreadsheet import TABLE_SUFFIXES
 from ...study import Example, Region, read_image, read_regions
-from ...study.classes import is_ignore, name_key, natural_order
-from ...study.image_files import IMAGE_SUFFIXES
-from ...study.levels import open_slide, reading
+from ...study.classes import is_ignore
+from ...study.formats.image_files import IMAGE_SUFFIXES
+from ...study.formats.levels import open_slide, reading
+from ...study.formats.region_files import REGION_SUFFIXES
 from ...study.masks import Mask
-from ...study.region_files import REGION_SUFFIXES
-from ...study.spreadsheet import TABLE_SUFFIXES
 from ...study.table import in_row, pixel_size, read_classes, read_study_rows
 from ..tracing import trace
 

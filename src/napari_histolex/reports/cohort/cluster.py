@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ...errors import HistolexError
+from ...base.errors import HistolexError
 from ...progress import Progress
 from ...tissue import TissueModel
 from .work import Failure, Outputs, Task, classify

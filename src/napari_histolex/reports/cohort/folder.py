@@ -10,8 +10,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from ...errors import HistolexError
-from ...files import atomic_write
+from ...base.errors import HistolexError
+from ...base.files import atomic_write
 from .cases import OVERLAY_SUFFIX, Case
 from .work import Outputs, Result, Task
 

@@ -10,13 +10,13 @@ from itertools import compress, filterfalse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...errors import HistolexError
-from ...files import PathLike, atomic_write, existing_file
-from ...parallel import n_cores, parallel_map
+from ...base.errors import HistolexError
+from ...base.files import PathLike, atomic_write, existing_file
+from ...base.parallel import n_cores, parallel_map
 from ...progress import Progress
+from ...sheets.spreadsheet import write_sheet
 from ...study import read_image
-from ...study.levels import reading
-from ...study.spreadsheet import write_sheet
+from ...study.formats.levels import reading
 from ...tissue import TissueModel
 from .cases import Case, companions
 from .cluster import Cluster

@@ -10,12 +10,12 @@ from pathlib import Path
 import PIL.Image
 from pydantic import BaseModel, ConfigDict
 
-from ...errors import Cancelled, HistolexError
-from ...progress import Progress
+from ...base.errors import HistolexError
+from ...progress import Cancelled, Progress
 from ...study import Region, TissueClass, read_image
-from ...study.geojson import geojson_text
+from ...study.formats.geojson import geojson_text
 from ...tissue import Prediction, TissueModel
-from ...tissue.measurements import lesions
+from ...tissue.measure.areas import lesions
 from ..pictures import overlay_picture
 from ..tracing import prediction_regions
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...errors import HistolexError
-from ...files import PathLike
+from ...base.errors import HistolexError
+from ...base.files import PathLike
+from ...base.words import counted, quoted
 from ...progress import Progress
 from ...study import Study
-from ...words import counted, quoted
 from ..folds import HeldOut, class_members, group_codes, grouped_folds, groups_by_class, patient_key
 from ..settings import Settings
 from .evaluation import Evaluation

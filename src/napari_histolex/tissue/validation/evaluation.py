@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...errors import HistolexError
+from ...base.errors import HistolexError
+from ...base.names import name_key
+from ...base.scores import Estimate
 from ...study import Example, TissueClass
-from ...study.classes import name_key
-from ...study.scores import Estimate
 from ..folds import HeldOut, patient_key
 from ..prediction import Prediction
 from ..settings import Settings

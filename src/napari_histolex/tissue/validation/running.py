@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ...errors import HistolexError
-from ...files import PathLike
+from ...base.errors import HistolexError
+from ...base.files import PathLike
+from ...base.words import counted, quoted
 from ...progress import Progress
 from ...study import Example, Study, TissueClass
-from ...words import counted, quoted
 from ..folds import HeldOut, patient_key
 from ..model import TissueModel
 from ..settings import Settings

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from ...study.scores import Estimate, resampled_interval
+from ...base.scores import Estimate, resampled_interval
 
 Per = Literal["image", "pixel"]
 UNCLASSIFIED = "(unclassified)"

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...errors import HistolexError
-from ...files import PathLike
+from ...base.errors import HistolexError
+from ...base.files import PathLike
+from ...base.words import counted, quoted
 from ...progress import Progress
 from ...study import Example, Study, read_study
-from ...words import counted, quoted
 from ..folds import HeldOut, class_members, group_codes, grouped_folds, groups_by_class, patient_key
 from ..model import TissueModel
 from ..settings import Settings

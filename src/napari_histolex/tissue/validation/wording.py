@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...words import counted, quoted
+from ...base.words import counted, quoted
 from .evaluation import Evaluation
 from .scores import Scores
 

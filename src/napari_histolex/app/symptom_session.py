@@ -1,0 +1,211 @@
+"""The slow actions on one viewer's symptom workspace. The numerical code is imported off the interface thread."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from pathlib import Path
+from threading import Thread
+from typing import TYPE_CHECKING
+
+from napari.components import ViewerModel
+from napari.utils.events import Event
+from psygnal import Signal
+
+from ..base.errors import HistolexError
+from ..progress import Progress
+from ..widgets.viewer.per_viewer import PerViewer
+from .jobs import Jobs
+from .symptom_state import Findings, Inputs, Run, SymptomWorkspace
+
+if TYPE_CHECKING:
+    from ..symptoms.analysis import Analysis, Watcher
+    from ..symptoms.reading.table import SymptomTable
+
+
+class SymptomSession(PerViewer):
+    """`jobs` does what the user waits for. The others have threads of their own, so that they answer during a run."""
+
+    #: `theme` is new.
+    theme_changed = Signal()
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.theme = viewer.theme
+        viewer.events.theme.connect(self._follow_theme)
+        self.workspace = SymptomWorkspace()
+        self._workers = self.jobs, self.regrouping, self.editing, self.checking = Jobs(), Jobs(), Jobs(), Jobs()
+
+    def warm_up(self) -> None:
+        self.jobs.prepare(_load_engine, lambda _: None)
+
+    @property
+    def busy(self) -> bool:
+        return any(jobs.busy for jobs in self._workers)
+
+    def close(self) -> None:
+        for jobs in self._workers:
+            jobs.close()
+
+    def open(self, path: Path) -> None:
+        def work(_: Progress) -> SymptomTable:
+            from ..symptoms.reading.table import read_symptom_table
+
+            return read_symptom_table(path)
+
+        self.jobs.start(f"Reading {path.name}", work, self._opened)
+
+    def open_sample(self) -> None:
+        def work(_: Progress) -> SymptomTable:
+            from ..symptoms.reading.table import sample_table
+
+            return sample_table()
+
+        def use(table: SymptomTable) -> None:
+            self._opened(table)
+            self.select()
+
+        self.jobs.start("Simulating patients", work, use)
+
+    def join_tissue(self, path: Path) -> None:
+        """Take each patient's tissue class from a cohort's `patients.csv`, as the label."""
+        if table := self.workspace.table:
+            self.jobs.start(f"Joining {path.name}", lambda _: table.with_tissue(path), self._opened)
+
+    def set_role(self, names: Iterable[str], role: str) -> None:
+        if table := self.workspace.table:
+            roles = dict.fromkeys(names, role)
+            self.editing.start("Changing roles", lambda _: table.with_roles(roles), self._edited)
+
+    def merge_stages(self, merge: bool) -> None:
+        if table := self.workspace.table:
+            self._edited(table.with_merge_stages(merge))
+
+    def select(self) -> None:
+        """Select and validate from the start."""
+        try:
+            inputs = self.workspace.inputs()
+        except HistolexError as error:
+            self.jobs.report(str(error), failed=True)
+            return
+        theta = self.workspace.theta_for(inputs)
+
+        def work(progress: Progress, show: Watcher) -> Analysis:
+            from ..symptoms.analysis import analyse
+
+            return analyse(inputs.table.data(), inputs.settings, progress=progress, on_result=show, theta=theta)
+
+        self._start("Selecting symptoms", inputs, work)
+
+    def validate(self) -> None:
+        """Validate the present selection, at the slider's θ."""
+        if (run := self.workspace.run) is None:
+            return
+        theta = self.workspace.theta
+
+        def work(progress: Progress, show: Watcher) -> Analysis:
+            from ..symptoms.analysis import complete
+
+            return complete(run.at(theta).analysis, progress=progress, on_result=show)
+
+        self._start("Validating", run.inputs, work)
+
+    def set_theta(self, theta: float) -> None:
+        self.workspace.theta = theta
+        self._describe()
+
+    def export(self, folder: Path) -> None:
+        if (run := self.workspace.run) is None:
+            return
+        theta = self.workspace.theta
+
+        def work(progress: Progress) -> Path:
+            from ..reports.symptom_export import export_analysis
+
+            return export_analysis(run.at(theta).analysis, run.inputs.table, folder, progress=progress)
+
+        self.jobs.start("Exporting", work, lambda report: self.jobs.report(f"Exported the tables and {report}"))
+
+    def apply_selection(self, selection: Path, patients: Path, output: Path) -> None:
+        def work(_: Progress) -> str:
+            from ..sheets.spreadsheet import write_sheet
+            from ..symptoms.saved import Selection
+
+            reduced = Selection.load(selection).apply(patients)
+            if output.exists() and any(map(output.samefile, (selection, patients))):
+                raise HistolexError(f"{output} is one of the files being read; save under another name.")
+            write_sheet(reduced, output)
+            return " ".join([f"Wrote the features of {len(reduced):,} rows to {output}.", *reduced.attrs["notes"]])
+
+        self.jobs.start("Applying the selection", work, self.jobs.report)
+
+    def _follow_theme(self, event: Event) -> None:
+        self.theme = event.value
+        self.theme_changed.emit()
+
+    def _opened(self, table: SymptomTable) -> None:
+        self.editing.cancel()
+        self.editing.report("")
+        self.workspace.open(table)
+        self._check(table)
+
+    def _edited(self, table: SymptomTable) -> None:
+        self.workspace.set_table(table)
+        self._check(table)
+
+    def _check(self, table: SymptomTable) -> None:
+        """Say what these roles would analyse, or what is wrong with them."""
+
+        def work(_: Progress) -> str:
+            try:
+                data = table.data()
+            except HistolexError as error:  # unmatched ids may be why too few patients are left
+                raise HistolexError(" ".join([str(error), *table.join_notes])) from error
+            (rows, symptoms), classes = data.values.shape, len(data.class_names)
+            return " ".join([f"{rows:,} rows, {symptoms:,} symptoms, {classes} classes.", *data.notes])
+
+        self.checking.start("Checking the columns…", work, self.checking.report)
+
+    def _start(self, title: str, inputs: Inputs, analyse: Callable[[Progress, Watcher], Analysis]) -> None:
+        earlier = self.workspace.run
+
+        def work(progress: Progress) -> Run:
+            try:
+                done = analyse(progress, lambda so_far: self.jobs.deliver(progress, self._show, Run(inputs, so_far)))
+            except Exception:
+                # After Cancel nothing is delivered, so what had arrived stays.
+                if earlier:
+                    self.jobs.deliver(progress, self._show, earlier)
+                raise
+            return Run(inputs, done, finished=True)
+
+        self.jobs.start(title, work, self._show)
+
+    def _show(self, run: Run) -> None:
+        self.workspace.theta = self.workspace.theta_for(run.inputs)
+        self.workspace.run = run
+        self._describe()
+
+    def _describe(self) -> None:
+        run, theta = self.workspace.run, self.workspace.theta
+        if run:
+            self.regrouping.start("Regrouping", lambda _: _findings(run.at(theta)), self.workspace.set_findings)
+
+
+def _findings(run: Run) -> Findings:
+    from ..reports.symptom_figures import charts
+    from ..symptoms.results import result_tables
+    from ..symptoms.wording import accuracy_summary, selection_summary
+
+    analysis = run.analysis
+    summary = selection_summary(analysis) + accuracy_summary(analysis)
+    return Findings(run, summary, result_tables(analysis), charts(analysis))
+
+
+@cache
+def _load_engine() -> None:
+    """Do the heavy imports, then compile the kernels on a thread that holds up no job."""
+    from ..reports import symptom_export  # noqa: F401
+    from ..symptoms import NMFBFS
+    from ..symptoms.simulate import simulate
+
+    cohort = simulate(n_patients=40, n_symptoms=6, n_rare=0, group_sizes=(2,))
+    fit = NMFBFS(rank=2, n_runs=1, random_state=0).fit
+    Thread(target=fit, args=(cohort.symptoms, cohort.stages), name="histolex-warm-up").start()

@@ -1,0 +1,108 @@
+"""The symptom table, the settings and the results, and whether they belong together. It knows no Qt."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from psygnal import Signal
+
+from ..base.errors import HistolexError
+from ..symptoms.settings import SymptomSettings
+
+if TYPE_CHECKING:
+    from ..reports.symptom_figures import Chart
+    from ..symptoms.analysis import Analysis
+    from ..symptoms.reading.table import SymptomTable
+    from ..symptoms.results import ResultTable
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What a run starts from. θ is apart, because moving it needs no new run."""
+
+    table: SymptomTable
+    reading: int  # counts the tables opened, since one file may hold other values the next time
+    settings: SymptomSettings
+
+    def matches(self, other: Inputs) -> bool:
+        return self._key() == other._key()
+
+    def _key(self) -> tuple[object, ...]:
+        return self.reading, [column.role for column in self.table.columns], self.table.merge_stages, self.settings
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """An analysis as far as it has come."""
+
+    inputs: Inputs
+    analysis: Analysis
+    finished: bool = False
+
+    def at(self, theta: float | None) -> Run:
+        if theta is None or theta == self.analysis.selector.theta_:
+            return self
+        return replace(self, analysis=self.analysis.with_theta(theta))
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """A run in words and tables, which take too long to work out on the interface thread."""
+
+    run: Run
+    summary: list[str]
+    tables: dict[str, ResultTable]
+    charts: dict[str, Chart]
+
+
+class SymptomWorkspace:
+    #: `table` is new.
+    table_changed = Signal()
+    #: `findings` is new.
+    findings_changed = Signal()
+    #: Anything is new.
+    changed = Signal()
+
+    def __init__(self) -> None:
+        self.table: SymptomTable | None = None
+        self.options: dict[str, Any] = {}  # the settings as they were typed
+        self.theta: float | None = None  # where the user put the slider
+        self.run: Run | None = None
+        self.findings: Findings | None = None
+        self.reading = 0
+
+    def inputs(self) -> Inputs:
+        if self.table is None:
+            raise HistolexError("Open a table first, or try the sample.")
+        return Inputs(self.table, self.reading, SymptomSettings().changed(**self.options))
+
+    @property
+    def is_current(self) -> bool:
+        """Whether there are findings, and for the present table, roles and settings."""
+        try:
+            return self.findings is not None and self.findings.run.inputs.matches(self.inputs())
+        except HistolexError:
+            return False
+
+    @property
+    def is_finished(self) -> bool:
+        return self.run is not None and self.run.finished
+
+    def theta_for(self, inputs: Inputs) -> float | None:
+        """The slider's θ carries over to a new run, but not to another table or preset."""
+        last = self.run and self.run.inputs
+        same = last and (last.reading, last.settings.preset) == (inputs.reading, inputs.settings.preset)
+        return self.theta if same else None
+
+    def open(self, table: SymptomTable) -> None:
+        self.reading += 1
+        self.set_table(table)
+
+    def set_table(self, table: SymptomTable) -> None:
+        self.table = table
+        self.table_changed.emit()
+        self.changed.emit()
+
+    def set_findings(self, findings: Findings) -> None:
+        self.findings = findings
+        self.findings_changed.emit()
+        self.changed.emit()

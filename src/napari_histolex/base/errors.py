@@ -1,0 +1,5 @@
+"""The errors that users are meant to read."""
+
+
+class HistolexError(ValueError):
+    """Input that cannot be used. The message is one sentence with the cause and the remedy."""

@@ -1,0 +1,77 @@
+"""Writing files so that a crash or a full disk never costs the previous version."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from .errors import HistolexError
+
+PathLike = str | os.PathLike[str]
+_PROBES, _PROBE_BYTES = 64, 16 << 10
+
+
+def existing_file(path: PathLike, what: str) -> Path:
+    path = Path(path)
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an overlong name)
+        if os.name != "nt" and (elsewhere := re.search(r"(?<![^/])[A-Za-z]:[/\\].*", str(path))):
+            raise HistolexError(f"The {what} {elsewhere[0]} is a path on Windows; give its path on this computer.")
+        raise HistolexError(f"The {what} {path} does not exist or is not a file; check the path.")
+    return path
+
+
+def read_file(path: PathLike, what: str, most_bytes: int) -> bytes:
+    path = existing_file(path, what)
+    try:
+        if path.stat().st_size > most_bytes:
+            raise HistolexError(f"The {what} {path} is over {most_bytes >> 20:,} MB; check that it is the right file.")
+        return path.read_bytes()
+    except OSError as error:
+        raise HistolexError(f"The {what} {path} cannot be opened ({error.strerror}); check its permissions.") from error
+
+
+def content_digest(path: PathLike) -> str:
+    """Knows a file by its size and a megabyte spread over all of it, so that a slide costs no more than a snapshot."""
+    with Path(path).open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        digest = hashlib.blake2b(str(size).encode(), digest_size=12)
+        for probe in range(_PROBES):
+            file.seek(probe * max(size - _PROBE_BYTES, 0) // (_PROBES - 1))
+            digest.update(
+                file.read(min(_PROBE_BYTES, size // (_PROBES - 1) + 1) if probe < _PROBES - 1 else _PROBE_BYTES)
+            )
+    return digest.hexdigest()
+
+
+def parse_json(content: bytes) -> Any:
+    """Raises a `ValueError` that says what is wrong."""
+    try:
+        return json.loads(content)
+    except RecursionError:  # each version of Python has its own words for it
+        raise ValueError("it is nested too deeply") from None
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """A binary file that replaces `path` only once it is whole and on the disk."""
+    path = Path(path)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise HistolexError(
+            f"{path} could not be written ({error.strerror or error}); free some space or choose another place."
+        ) from error

@@ -1,0 +1,25 @@
+"""Comparing and sorting the names that people type."""
+
+import re
+import unicodedata
+
+
+def plain_text(text: str) -> str:
+    """In lower case and normal width, with single spaces."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name share. People vary case, spacing and full stops, and programs write 7 as 7.0."""
+    key = plain_text(name)
+    return key[:-2] if key.endswith(".0") and key[:-2].isdecimal() else key.rstrip(".。") or key
+
+
+def header_key(name: str) -> str:
+    """What two spellings of one header share."""
+    return re.sub(r"[\s_]+", "", plain_text(name))
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key under which "grade 2" comes before "grade 10"."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,18})", name))]

@@ -1,9 +1,0 @@
-"""The errors that users are meant to read."""
-
-
-class HistolexError(ValueError):
-    """Input that cannot be used. The message is one sentence with the cause and the remedy."""
-
-
-class Cancelled(Exception):
-    """The user stopped the work."""

@@ -1,0 +1,1 @@
+"""Spreadsheets in and out, for studies and symptoms alike."""

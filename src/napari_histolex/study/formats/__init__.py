@@ -1,0 +1,1 @@
+"""Image, slide and region files."""

@@ -1,0 +1,1 @@
+"""From a sheet to patients, symptoms and classes."""

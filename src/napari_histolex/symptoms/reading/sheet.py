@@ -1,0 +1,139 @@
+"""The patients' rows of a file or a frame, under unique headers, without totals and footnotes."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+
+import pandas as pd
+
+from ...base.errors import HistolexError
+from ...base.files import PathLike
+from ...base.names import header_key, name_key
+from ...base.words import listed
+from ...sheets.rows import MAX_ROWS, SPARE_LINES, cell_text
+from ...sheets.spreadsheet import read_sheet
+from ..data import MAX_SYMPTOMS
+from .cells import Cells, number, value_key
+from .coding import unknown_words
+from .vocabulary import GAPS, TOTALS
+
+_FOOTNOTE = re.compile(r"[*†#注].+|(notes?|source|备注|说明)\b.*|.*[=:].*|(\S+ ){3,}\S+")
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    columns: dict[str, Cells]
+    rows: pd.Index
+    notes: tuple[str, ...]
+
+    @classmethod
+    def read(cls, path: PathLike, header_has: Collection[str] = (), most_patients: int = MAX_ROWS) -> Sheet:
+        text = read_sheet(path, "symptom table", header_has, most_patients)
+        notes = [f"The sheet {text.attrs['sheet']!r} was read."] if "sheet" in text.attrs else []
+        return cls._of_text(text, notes, most_patients)
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, most_patients: int = MAX_ROWS) -> Sheet:
+        _check_size(frame.shape, most_patients, SPARE_LINES)
+        text = {}
+        for position, (_, column) in enumerate(frame.items()):
+            codes, distinct = pd.factorize(column)
+            text[position] = pd.Series([*map(cell_text, distinct), ""], dtype=object).to_numpy()[codes]
+        rows = frame.index if frame.index.is_unique else pd.RangeIndex(1, len(frame) + 1)
+        names = [" ".join(cell_text(name).split()) for name in frame.columns]
+        return cls._of_text(pd.DataFrame(text, rows, dtype=object).set_axis(names, axis=1), [], most_patients)
+
+    @classmethod
+    def _of_text(cls, text: pd.DataFrame, notes: list[str], most_patients: int) -> Sheet:
+        names = list(text.columns)
+        if _second_header(text):
+            notes.append(f"Row {text.index[0]} is read as a second row of the header.")
+            if names.count("") > 1:  # a heading that spans several columns, over their own names
+                names = [below or above for above, below in zip(names, text.iloc[0], strict=True)]
+            text = text.iloc[1:]
+        if summaries := _summary_rows(text):
+            notes.append(f"Totals or notes, not patients, were set aside: row {listed(summaries)}.")
+            text = text.drop(index=summaries)
+        if text.empty:
+            raise HistolexError("The table has no patients; put a row for each under the header.")
+        _check_size(text.shape, most_patients)
+        columns = {name: Cells.of(name, text.iloc[:, index]) for index, name in enumerate(_unique(names))}
+        return cls(columns, text.index, tuple(notes))
+
+    def match(self, name: str) -> str | None:
+        """The header that `name` spells, in any case or spacing."""
+        return name if name in self.columns else self._headers.get(header_key(name))
+
+    @cached_property
+    def _headers(self) -> dict[str, str]:
+        return {header_key(header): header for header in self.columns}
+
+    def find(self, name: str) -> str:
+        if found := self.match(name):
+            return found
+        near = get_close_matches(name, list(self.columns), 3) or self.columns
+        raise HistolexError(f"The table has no column {name!r}; choose one such as {listed(map(repr, near), 8)}.")
+
+
+def _check_size(shape: tuple[int, int], most_patients: int, spare_rows: int = 0) -> None:
+    if shape[0] > most_patients + spare_rows or shape[1] > MAX_SYMPTOMS + SPARE_LINES:
+        raise HistolexError(
+            f"The table has {shape[0]:,} rows and {shape[1]:,} columns; "
+            f"reduce it to {most_patients:,} patients and {MAX_SYMPTOMS:,} symptoms."
+        )
+
+
+def _unique(names: list[str]) -> list[str]:
+    taken: dict[str, str] = {}
+    copies: Counter[str] = Counter()
+    for position, name in enumerate(names, 1):
+        unique = name = name or f"Unnamed {position}"
+        while header_key(unique) in taken:
+            copies[header_key(name)] += 1
+            unique = f"{name} ({copies[header_key(name)] + 1})"
+        taken[header_key(unique)] = unique
+    return list(taken.values())
+
+
+def _second_header(text: pd.DataFrame) -> bool:
+    """Whether the first row holds names or units: words in columns of numbers and grades, or nothing but dashes."""
+    if len(text) < 5:
+        return False
+    first, *others = ([value_key(cell) for cell in row] for row in text.iloc[:6].to_numpy())
+    below = [Cells.of("", pd.Series(keys, dtype=object)) for keys in zip(*others, strict=True)]
+    if any(first) and set(first) <= GAPS:  # a patient with no symptoms would have an id or a class
+        return any(cells.written and not _graded(cells) for cells in below)
+    graded = [key for key, cells in zip(first, below, strict=True) if key and _graded(cells)]
+    words = unknown_words(Cells.of("", pd.Series(graded, dtype=object)).written) if graded else []
+    return sum(key in words for key in graded) >= max(2, 0.8 * len(graded))
+
+
+def _graded(cells: Cells) -> bool:
+    return bool(cells.written) and not unknown_words(cells.written)
+
+
+def _summary_rows(text: pd.DataFrame) -> list[Hashable]:
+    rows = dict(zip(text.index, text.to_numpy(), strict=True))
+    found = [row for row, cells in rows.items() if TOTALS.fullmatch(name_key(next(filter(None, cells), "")))]
+    if len(found) > max(5, len(rows) / 10):  # "total" is then one of the first column's answers
+        found = []
+    for row in reversed(rows):
+        filled = [cell for cell in rows[row] if cell]
+        if len(filled) == 1 and text.shape[1] > 2 and _FOOTNOTE.fullmatch(name_key(filled[0])):
+            found.append(row)
+        elif row not in found:
+            return found + [row] * _adds_up(text.drop(index=found))
+    return found
+
+
+def _adds_up(text: pd.DataFrame) -> bool:
+    """Whether the last row holds the sums of the columns above it."""
+    sums: list[bool] = []
+    for column in text.to_numpy().T:
+        if (last := number(value_key(column[-1]))) is not None and len(sums) < 20:
+            above = [(number(value_key(cell)) or 0, count) for cell, count in Counter(column[:-1]).items()]
+            sums.append(last == sum(value * count for value, count in above) and all(last > v for v, _ in above))
+    return len(text) > 10 and sum(sums) >= max(2, len(sums) / 2)

@@ -1,0 +1,1 @@
+"""Screening, factorising and grouping symptoms, and the rival methods."""

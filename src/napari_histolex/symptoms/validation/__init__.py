@@ -1,0 +1,1 @@
+"""How well a selection classifies patients that it has not seen."""

@@ -1,0 +1,167 @@
+"""Learning a describer: each class's atoms at each scale, and the compression of their responses."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from ...base.parallel import parallel_map
+from ...progress import Progress
+from ...sparse import learn_dictionary
+from ...study import Image, Window
+from ..crops import Crop, TrainingSet
+from ..sampling import draw_evenly
+from ..settings import Settings
+from .context import neighbourhood
+from .describer import ALTERATIONS, Describer, response_roots
+from .encoding import BORDER, CELL, MAGNIFICATIONS, Scale
+from .stain import UNCHANGED, optical_density, random_restaining
+from .symmetry import PATCH, Whitening, folded_patches
+
+LABEL_STEP = 4  # pixels between the places where labels are looked at
+BLOCK_WIDTH = 64  # principal components kept of a scale's responses
+_ATOMS, _LEAST_ATOMS = 96, 8  # at a scale, and for one class there
+_PATCHES, _COMPLEMENTARY, _ITERATIONS = 12_000, 3000, 6
+_MOST_CROPS = 200  # that patches come from, past which opening more costs more than it adds
+_WINDOWS = 96  # that the compression is fitted on
+_WINDOW_REACHES = (3, 7)  # in cells; the second is for the coarsest scale, whose neighbouring cells are nearly alike
+_SHIFT_WINDOWS, _SHIFT_SIDE = 24, 6
+_LEAST_SPREAD = 0.003
+
+
+def atoms_a_class(settings: Settings, n_classes: int) -> int:
+    return settings.n_atoms or max(_ATOMS // n_classes, _LEAST_ATOMS)
+
+
+def label_points(crop: Crop) -> np.ndarray:
+    return crop.labels[LABEL_STEP // 2 :: LABEL_STEP, LABEL_STEP // 2 :: LABEL_STEP]
+
+
+def learn_describer(data: TrainingSet, settings: Settings, rng: np.random.Generator, progress: Progress) -> Describer:
+    crops = _some_crops(data, rng)
+    scales = _learn_scales(crops, data.class_names, settings, rng, progress.part(0, 0.7))
+    roots = _sample_roots(crops, len(data.class_names), scales, rng, progress.part(0.7, 1))
+    projections = parallel_map(_principal_axes, roots)
+    describer = Describer(scales, projections, np.concatenate([block.mean(axis=0) for block in roots]), np.empty(0))
+    return replace(describer, shifts=_shifts(describer, crops, len(data.class_names), rng, progress.quiet()))
+
+
+def _some_crops(data: TrainingSet, rng: np.random.Generator) -> list[Crop]:
+    present = np.array([np.bincount(label_points(crop).ravel(), minlength=256)[1:] > 0 for crop in data.crops])
+    share = max(_MOST_CROPS // len(data.class_names), 10)
+    chosen = [rng.permutation(np.flatnonzero(column))[:share] for column in present.T[: len(data.class_names)]]
+    return [data.crops[index] for index in np.unique(np.concatenate(chosen))]
+
+
+def _draw_points(crops: list[Crop], n_classes: int, per_class: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """For each crop, the rows and columns in pixels of points that are even across classes and images."""
+    grids = [label_points(crop) for crop in crops]
+    drawn = draw_evenly(grids, [crop.example for crop in crops], n_classes, per_class, rng)
+    pairs = zip(drawn, grids, strict=True)
+    return [np.array(np.unravel_index(at, grid.shape)) * LABEL_STEP + LABEL_STEP // 2 for at, grid in pairs]
+
+
+def _draw_cells(crops: list[Crop], n_classes: int, count: int, rng: np.random.Generator) -> list[tuple[Crop, int, int]]:
+    points = _draw_points(crops, n_classes, max(count // n_classes, 3), rng)
+    return [(crop, y, x) for crop, at in zip(crops, points, strict=True) for y, x in (at.T // CELL).tolist()]
+
+
+def _learn_scales(
+    crops: list[Crop], names: list[str], settings: Settings, rng: np.random.Generator, progress: Progress
+) -> list[Scale]:
+    points = _draw_points(crops, len(names), settings.n_patches or _PATCHES // len(names), rng)
+    classes = np.concatenate([crop.labels[tuple(at)] for crop, at in zip(crops, points, strict=True)]) - 1
+
+    def patches(index: int) -> list[np.ndarray]:
+        rows, columns = points[index] if points[index].size else np.zeros((2, 1), int)
+        window = Window(rows.min() // CELL, columns.min() // CELL, rows.max() // CELL + 1, columns.max() // CELL + 1)
+        window = window.times(CELL).grown(BORDER)
+        pixels, centres = Image([crops[index].pixels]).read(window), points[index] - [[window.top], [window.left]]
+        corners = [centres // item.factor - PATCH // 2 for item in MAGNIFICATIONS]
+        return [
+            folded_patches(optical_density(pixels, item.factor), tops, lefts, item.noise)
+            for item, (tops, lefts) in zip(MAGNIFICATIONS, corners, strict=True)
+        ]
+
+    by_crop = parallel_map(patches, range(len(crops)), progress.part(0, 0.3))
+
+    def whiten(scale: int) -> tuple[Whitening, np.ndarray]:
+        folded = np.concatenate([of_crop[scale] for of_crop in by_crop])
+        whitening = Whitening.fit(folded, MAGNIFICATIONS[scale].n_components, MAGNIFICATIONS[scale].floor)
+        return whitening, whitening.apply(folded)
+
+    whitened = parallel_map(whiten, range(len(MAGNIFICATIONS)))
+    jobs = [(scale, label) for scale in range(len(MAGNIFICATIONS)) for label in range(len(names))]
+    rngs = dict(zip(jobs, rng.spawn(len(jobs)), strict=True))
+
+    def learn(job: tuple[int, int]) -> np.ndarray:
+        scale, label = job
+        others = rngs[job].permutation(np.flatnonzero(classes != label))[:_COMPLEMENTARY]
+        return learn_dictionary(
+            whitened[scale][1][classes == label],
+            whitened[scale][1][others],
+            n_atoms=atoms_a_class(settings, len(names)) * MAGNIFICATIONS[scale].atoms,
+            n_nonzero=settings.n_nonzero or 2,
+            rho=settings.rho,
+            max_iter=settings.max_iter or _ITERATIONS,
+            tol=1e-4,
+            rng=rngs[job],
+            progress=progress.curves_only(),
+            curve=f"{names[label]}, 1/{MAGNIFICATIONS[scale].factor}",
+        ).atoms
+
+    atoms = iter(parallel_map(learn, jobs, progress.part(0.3, 1)))
+    return [
+        Scale(item, whitening, np.concatenate([next(atoms) for _ in names]))
+        for item, (whitening, _) in zip(MAGNIFICATIONS, whitened, strict=True)
+    ]
+
+
+def _sample_roots(
+    crops: list[Crop], n_classes: int, scales: list[Scale], rng: np.random.Generator, progress: Progress
+) -> list[np.ndarray]:
+    """Each block's responses in small windows, half of them restained, and blurred as the read-out will see them."""
+    places = _draw_cells(crops, n_classes, _WINDOWS, rng)
+    restainings = [random_restaining(rng) if index % 2 else UNCHANGED for index in range(len(places))]
+
+    def sample(index: int) -> list[np.ndarray]:
+        crop, y, x = places[index]
+        near, wide = (Window(y, x, y, x).grown(reach).clipped(crop.glass.shape) for reach in _WINDOW_REACHES)
+        *fine, colour = response_roots(scales[:-1], Image([crop.pixels]), 1, near, restainings[index])
+        coarsest, _ = response_roots(scales[-1:], Image([crop.pixels]), 1, wide, restainings[index])
+        return [_blurred(block) for block in (*fine, coarsest[::2, ::2], colour)]
+
+    return [np.concatenate(block) for block in zip(*parallel_map(sample, range(len(places)), progress), strict=True)]
+
+
+def _blurred(block: np.ndarray) -> np.ndarray:
+    cells = Window.whole(block.shape)
+    return neighbourhood(block, np.ones(cells.shape, np.float32), cells, 1).reshape(cells.area, -1)
+
+
+def _shifts(
+    describer: Describer, crops: list[Crop], n_classes: int, rng: np.random.Generator, progress: Progress
+) -> np.ndarray:
+    """The mean change of descriptors under each of `ALTERATIONS`."""
+
+    def changes(place: tuple[Crop, int, int]) -> np.ndarray:
+        crop, y, x = place
+        side = _SHIFT_SIDE * CELL
+        wide = Image([Image([crop.pixels]).read(Window(y, x, y, x).times(CELL).grown(3 * side // 2))])
+
+        def described(blur: float, step: float) -> np.ndarray:
+            view = wide.read(Window(*[round(1.5 * side / step)] * 4).grown(side // 2), step)
+            blurred = Image([ndimage.gaussian_filter(view, blur, axes=(0, 1))])
+            return describer.describe(blurred, 1, Window(1, 1, _SHIFT_SIDE - 1, _SHIFT_SIDE - 1)).mean(axis=(0, 1))
+
+        means = np.array([described(*alteration) for alteration in ((0, 1), *ALTERATIONS)])
+        return means[1:] - means[0]
+
+    return np.mean(parallel_map(changes, _draw_cells(crops, n_classes, _SHIFT_WINDOWS, rng), progress), axis=0)
+
+
+def _principal_axes(roots: np.ndarray) -> np.ndarray:
+    spread = roots.std(axis=0) + _LEAST_SPREAD
+    standard = (roots - roots.mean(axis=0)) / spread
+    axes = np.linalg.eigh((standard.T @ standard).astype(np.float64))[1][:, ::-1][:, :BLOCK_WIDTH]
+    return np.ascontiguousarray(axes / spread[:, None], np.float32)

@@ -1,0 +1,122 @@
+"""The paper's rule: a patch belongs to the class whose dictionary leaves the smallest residual."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
+from scipy.special import softmax
+
+from ...progress import Progress
+from ...sparse import ResidualCoder, learn_dictionary
+from ...study import Image, Window
+from ..crops import Crop, TrainingSet
+from ..grid import Grid
+from ..sampling import draw_evenly
+from ..settings import Settings
+
+_ATOMS, _PATCHES, _ITERATIONS = 500, 10_000, 20
+_TILE = 100  # patches
+_SHARPNESS = 10.0  # turns residuals of unit patches into scores that sum to one; they are not calibrated
+
+
+@dataclass(frozen=True)
+class ResidualRule:
+    dictionaries: np.ndarray  # (classes, atoms, values)
+    settings: Settings
+
+    margin, subdivision, n_traits = 0, 1, 0
+
+    @staticmethod
+    def cell_size(settings: Settings) -> int:
+        return settings.patch_size
+
+    @classmethod
+    def fit(cls, data: TrainingSet, settings: Settings, rng: np.random.Generator, progress: Progress) -> ResidualRule:
+        patches, classes = sample_patches(data, settings, rng)
+        dictionaries = []
+        for label, name in enumerate(data.class_names):
+            others = rng.permutation(np.flatnonzero(classes != label))[: settings.n_patches or _PATCHES]
+            part = progress.part(label / len(data.class_names), (label + 1) / len(data.class_names), f"Learning {name}")
+            learned = learn_dictionary(
+                unit_vectors(patches[classes == label]),
+                unit_vectors(patches[others]),
+                n_atoms=settings.n_atoms or _ATOMS,
+                n_nonzero=settings.n_nonzero,
+                alpha=settings.alpha,
+                rho=settings.rho,
+                max_iter=settings.max_iter or _ITERATIONS,
+                tol=1e-3,
+                rng=rng,
+                progress=part,
+                curve=name,
+            )
+            dictionaries.append(learned.atoms)
+        return cls(np.stack(dictionaries), settings)
+
+    @cached_property
+    def coder(self) -> ResidualCoder:
+        return ResidualCoder(list(self.dictionaries), self.settings.alpha)
+
+    def patches(self, image: Image, step: float, cells: Window) -> np.ndarray:
+        side, (rows, columns) = self.settings.patch_size, cells.shape
+        return image.read(cells.times(side), step).reshape(rows, side, columns, side, 3).swapaxes(1, 2)
+
+    def classify(self, grid: Grid, progress: Progress) -> Iterator[None]:
+        """Fill in the grid, and yield after each tile."""
+        tiles = [tile for tile in grid.cells.tiles(_TILE) if grid.tissue(tile).any()]
+        for index, tile in enumerate(tiles):
+            wanted, scores = grid.tissue(tile), np.zeros((*tile.shape, len(self.dictionaries)), np.float32)
+            vectors = unit_vectors(self.patches(grid.image, grid.step, tile)[wanted].reshape(wanted.sum(), -1))
+            part = progress.part(index / len(tiles), (index + 1) / len(tiles))
+            scores[wanted] = softmax(-_SHARPNESS * self.coder.residuals(vectors, progress=part), axis=1)
+            grid.put(tile, scores)
+            yield
+
+    def atom_images(self) -> list[np.ndarray]:
+        side = self.settings.patch_size
+        upright = self.dictionaries * np.where(self.dictionaries.sum(axis=2, keepdims=True) < 0, -1, 1)
+        return [atoms.reshape(-1, side, side, 3) for atoms in upright]
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"dictionaries": self.dictionaries}
+
+    @classmethod
+    def array_shapes(cls, settings: Settings, n_classes: int) -> dict[str, tuple[int, ...]]:
+        return {"dictionaries": (n_classes, settings.n_atoms or _ATOMS, 3 * settings.patch_size**2)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], settings: Settings) -> ResidualRule:
+        return cls(arrays["dictionaries"], settings)
+
+
+def sample_patches(data: TrainingSet, settings: Settings, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Raw patches that lie wholly in one class, and their classes."""
+    side = settings.patch_size
+    crops = [crop for crop in data.crops if min(crop.labels.shape) >= side]
+    corners = [_corner_labels(crop, side) for crop in crops]
+    present = np.concatenate([np.flatnonzero(np.bincount(grid.ravel())) for grid in corners] or [np.empty(0, int)])
+    data.require(present, f"{side}×{side} patch wholly in its regions", "label wider areas, or use smaller patches")
+    examples = [crop.example for crop in crops]
+    drawn = draw_evenly(corners, examples, len(data.class_names), settings.n_patches or _PATCHES, rng)
+    patches, classes = [], []
+    for crop, grid, at in zip(crops, corners, drawn, strict=True):
+        place = np.unravel_index(at, grid.shape)
+        patches.append(sliding_window_view(crop.pixels, (side, side, 3))[place].reshape(len(at), 3 * side**2))
+        classes.append(grid[place] - 1)
+    return np.concatenate(patches), np.concatenate(classes)
+
+
+def unit_vectors(patches: np.ndarray) -> np.ndarray:
+    vectors = patches.astype(np.float32)
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1)[:, None]
+    return vectors
+
+
+def _corner_labels(crop: Crop, side: int) -> np.ndarray:
+    """At each top-left corner, the class of a patch that has only one, else 0."""
+    valid = tuple(slice(side // 2, size - (side - 1) // 2) for size in crop.labels.shape)
+    lowest, highest = ndimage.minimum_filter(crop.labels, side)[valid], ndimage.maximum_filter(crop.labels, side)[valid]
+    return lowest * (lowest == highest)

@@ -1,0 +1,339 @@
+"""The pieces that every dock is made of."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from html import escape
+from pathlib import Path
+from weakref import WeakMethod
+
+from psygnal import SignalInstance
+from qtpy.QtCore import QEvent, Qt
+from qtpy.QtGui import QCloseEvent, QColor, QDragEnterEvent, QDropEvent, QIcon, QPixmap, QShowEvent
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QMenu,
+    QMessageBox,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QTableView,
+    QTableWidget,
+    QTableWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ...app.jobs import Jobs
+
+_Link = tuple[SignalInstance, WeakMethod]
+
+_DOCK_WIDTH = 290
+# Readable on both the dark and the light theme.
+_ERROR_STYLE = "border-left: 3px solid #e5484d; padding-left: 4px;"
+
+
+def text_label(text: str = "") -> QLabel:
+    """A wrapping label that never reads its text as markup, and that a long name cannot widen."""
+    label = QLabel(text)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    policy = label.sizePolicy()
+    policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
+    label.setSizePolicy(policy)
+    return label
+
+
+def show_text(label: QLabel, text: str, *, error: bool = False) -> None:
+    """Set a label's text. An empty label takes no room."""
+    label.setText(text)
+    label.setVisible(bool(text))
+    if label.styleSheet() != (style := _ERROR_STYLE if error else ""):
+        label.setStyleSheet(style)
+
+
+def plain_tip(text: str) -> str:
+    """Tooltips are always read as markup, so the text is escaped."""
+    return f"<qt>{escape(text)}</qt>"
+
+
+def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
+    made = QPushButton(text)
+    made.setToolTip(plain_tip(tip))
+    # Keys belong to the canvas: Space pans there, and would press a focused button.
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def chooser(tip: str) -> QComboBox:
+    """A drop-down list that a long name cannot widen, and that leaves the keys to the canvas."""
+    made = QComboBox()
+    made.setToolTip(plain_tip(tip))
+    made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return made
+
+
+def menu_button(text: str, tip: str, fill: Callable[[QMenu], object]) -> QPushButton:
+    """A button with a menu, which `fill` builds each time that it opens."""
+    made = button(text, tip, lambda: None)
+    menu = QMenu(made)
+
+    def rebuild() -> None:
+        menu.clear()
+        fill(menu)
+
+    menu.aboutToShow.connect(rebuild)
+    made.setMenu(menu)
+    return made
+
+
+def add_action(menu: QMenu, text: str, action: Callable[[], object], *, enabled: bool = True) -> None:
+    """An ampersand in the text stays one, and marks no shortcut."""
+    if item := menu.addAction(text.replace("&", "&&")):
+        item.setEnabled(enabled)
+        item.triggered.connect(lambda: action())
+
+
+def file_filter(kind: str, suffixes: Iterable[str]) -> str:
+    """For a dialog that opens files."""
+    return f"{kind} ({' '.join(f'*{suffix}' for suffix in suffixes)});;All files (*)"
+
+
+def confirmed(parent: QWidget, question: str) -> bool:
+    answers = QMessageBox.StandardButton
+    box = QMessageBox(QMessageBox.Icon.Question, "Histolex", question, answers.Yes | answers.Cancel, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setDefaultButton(answers.Cancel)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return box.exec() == answers.Yes
+
+
+def row(*widgets: QWidget) -> QWidget:
+    made = QWidget()
+    layout = QHBoxLayout(made)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return made
+
+
+def column(*widgets: QWidget, grows: QWidget | None = None) -> QWidget:
+    """The widgets from the top down. Spare height goes to `grows`, or else stays under them."""
+    made = QWidget()
+    layout = QVBoxLayout(made)
+    layout.setContentsMargins(4, 4, 4, 4)
+    for widget in widgets:
+        layout.addWidget(widget, int(widget is grows))
+    if grows is None:
+        layout.addStretch()
+    return made
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    scroll = QScrollArea()
+    scroll.setWidget(content)
+    scroll.setWidgetResizable(True)
+    scroll.setFrameShape(QFrame.Shape.NoFrame)
+    return scroll
+
+
+def swatch(color: str) -> QIcon:
+    pixmap = QPixmap(14, 14)
+    pixmap.fill(QColor(color))
+    icon = QIcon(pixmap)
+    icon.addPixmap(pixmap, QIcon.Mode.Selected)
+    return icon
+
+
+def format_pixels(pixels: float) -> str:
+    return f"{pixels / 1e6:,.1f} Mpx" if pixels >= 1e6 else f"{pixels:,.0f} px"
+
+
+def fit_rows(table: QTableView, most: int) -> None:
+    """Make a table as tall as its rows, or as `most` of them."""
+    if (columns := table.horizontalHeader()) is not None and (rows := table.verticalHeader()) is not None:
+        policies = Qt.ScrollBarPolicy
+        table.setVerticalScrollBarPolicy(
+            policies.ScrollBarAlwaysOn if rows.count() > most else policies.ScrollBarAlwaysOff
+        )
+        shown = min(rows.count(), most) * rows.defaultSectionSize()
+        table.setFixedHeight(columns.sizeHint().height() + shown + 2 * table.frameWidth() + 2)
+
+
+def as_list(table: QTableView, padding: int) -> QHeaderView:
+    """Make a table look like a list of single rows, and return its header."""
+    table.setShowGrid(False)
+    table.setWordWrap(False)
+    table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+    table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+    table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    columns, rows = table.horizontalHeader(), table.verticalHeader()
+    assert columns is not None
+    assert rows is not None
+    rows.hide()
+    rows.setDefaultSectionSize(table.fontMetrics().height() + padding)
+    columns.setHighlightSections(False)
+    return columns
+
+
+class ClassTable(QTableWidget):
+    """A row for each class: its colour and name, then figures. It is as tall as its rows, up to `most_rows`."""
+
+    def __init__(self, headings: Sequence[str], most_rows: int | None = None) -> None:
+        super().__init__(0, len(headings))
+        self._most_rows = most_rows
+        self.setHorizontalHeaderLabels(headings)
+        columns = as_list(self, padding=10)
+        columns.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        columns.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+
+    def fill(self, rows: Sequence[tuple[str, Sequence[str]]], *, editable: bool = False) -> None:
+        """Show rows of a colour and the text of each column. Cells are reused, so that an open editor survives."""
+        self.blockSignals(True)
+        self.setRowCount(len(rows))
+        for index, (color, texts) in enumerate(rows):
+            for column, text in enumerate(texts):
+                if (item := self.item(index, column)) is None:
+                    self.setItem(index, column, item := QTableWidgetItem())
+                item.setText(text)
+                if column == 0:
+                    item.setIcon(swatch(color))
+                    item.setToolTip(plain_tip(text))
+                else:
+                    item.setTextAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+                if column or not editable:
+                    item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
+        self.blockSignals(False)
+        self.ensurePolished()
+        fit_rows(self, self._most_rows or len(rows))
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        # The header grows once it takes the window's style.
+        fit_rows(self, self._most_rows or self.rowCount())
+        super().showEvent(event)
+
+
+def figures_table(*headings: str) -> ClassTable:
+    """A table of classes that is only to be read."""
+    table = ClassTable(headings)
+    table.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
+    table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return table
+
+
+class JobBar(QWidget):
+    """The running job's progress with Cancel, or what became of the last one."""
+
+    def __init__(self, jobs: Jobs, cancel_tip: str = "Stop, and keep what there was before.") -> None:
+        super().__init__()
+        self._jobs = jobs
+        self.bar, self.message = QProgressBar(), text_label()
+        self.cancel = button("Cancel", cancel_tip, jobs.cancel)
+        self._running = row(self.bar, self.cancel)
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._running)
+        layout.addWidget(self.message)
+
+    def refresh(self) -> None:
+        self._running.setVisible(self._jobs.busy)
+        self.bar.setValue(round(100 * self._jobs.fraction))
+        show_text(self.message, self._jobs.message, error=self._jobs.failed)
+
+
+def _accepted_files(event: QDropEvent | None) -> list[Path]:
+    data = event.mimeData() if event else None
+    paths = [Path(url.toLocalFile()) for url in (data.urls() if data else []) if url.isLocalFile()]
+    if event and paths:
+        event.setDropAction(Qt.DropAction.CopyAction)  # after a move, the file manager would delete them
+        event.accept()
+    return paths
+
+
+def _disconnect(links: list[_Link], *_: object) -> None:
+    for signal, method in links:
+        if refresh := method():
+            signal.disconnect(refresh)
+
+
+class Dock(QWidget):
+    """A column of widgets that listens to its signals only while it is open."""
+
+    def __init__(self, *, width: int = _DOCK_WIDTH, scrolls: bool = True) -> None:
+        super().__init__()
+        self._links: list[_Link] = []
+        self._listening = True
+        # A window that closes destroys its docks with no event, and its session may still signal.
+        self.destroyed.connect(partial(_disconnect, self._links))
+        content = QWidget()
+        self._column = QVBoxLayout(content)
+        self._column.setContentsMargins(6, 6, 6, 6)
+        self._column.addStretch()
+        body = scrolling(content) if scrolls else content
+        body.setMinimumWidth(width)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(body)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+
+    def add(self, *widgets: QWidget, stretch: int = 0) -> None:
+        for widget in widgets:
+            self._column.insertWidget(self._column.count() - 1, widget, stretch)
+
+    def observe(self, refresh: Callable[[], None], *signals: SignalInstance) -> None:
+        """Call the method `refresh` now, and whenever one of the signals fires."""
+        for signal in signals:
+            self._links.append((signal, WeakMethod(refresh)))
+            signal.connect(refresh)
+        refresh()
+
+    def take_drops(self, on_files: Callable[[list[Path]], None]) -> None:
+        """Pass the files that are dropped on the dock to the method `on_files`, and not on to napari."""
+        self._on_files = WeakMethod(on_files)
+        self.setAcceptDrops(True)
+
+    def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
+        _accepted_files(event)
+
+    def dropEvent(self, event: QDropEvent | None) -> None:
+        if (paths := _accepted_files(event)) and (on_files := self._on_files()):
+            on_files(paths)
+
+    def on_close(self) -> None:
+        """For subclasses."""
+
+    def _listen(self, listening: bool) -> None:
+        if listening == self._listening:
+            return
+        self._listening = listening
+        if not listening:
+            _disconnect(self._links)
+            self.on_close()
+            return
+        for signal, method in self._links:
+            if refresh := method():
+                signal.connect(refresh)
+                refresh()
+
+    def changeEvent(self, event: QEvent | None) -> None:
+        # napari closes a dock by taking its widget out, and sends no close event.
+        if event and event.type() == QEvent.Type.ParentChange:
+            self._listen(self.parent() is not None)
+        super().changeEvent(event)
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        self._listen(True)
+        super().showEvent(event)
+
+    def closeEvent(self, event: QCloseEvent | None) -> None:
+        self._listen(False)
+        super().closeEvent(event)

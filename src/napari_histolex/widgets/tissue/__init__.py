@@ -1,0 +1,1 @@
+"""The docks that label, train, review and classify tissue."""

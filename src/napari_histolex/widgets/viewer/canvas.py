@@ -1,0 +1,312 @@
+"""The layers that show the current image's regions and prediction. They hold nothing: deleting one loses no work."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any
+from weakref import ref
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Layer
+from napari.utils import CyclicLabelColormap
+from napari.utils.events import Event
+from psygnal import Signal
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QOpenGLWidget
+
+from ...app.overlay_view import CONFIDENCE, OverlayView, ProbabilityMap
+from ...app.tools import Toolbox
+from ...app.workspace import Workspace
+from .images import ROLE, ImageLayers, placement
+from .painters import Painter
+from .rasters import Raster
+
+# The layer of CONFIDENCE shows whichever map is chosen, and takes its name.
+REGIONS, OVERLAY, OUTLINES = "Regions", "Overlay", "Outlines"
+_LEGEND = "histolex_legend"
+_BOTTOM_TO_TOP = (OVERLAY, CONFIDENCE, OUTLINES, REGIONS)
+_PREDICTED = (OVERLAY, CONFIDENCE, OUTLINES)
+_OPTIONS: dict[str, dict[str, Any]] = {
+    OVERLAY: {"opacity": 0.2},
+    CONFIDENCE: {"opacity": 0.55, "visible": False, "rgb": False, "colormap": "viridis", "contrast_limits": (0, 1)},
+    OUTLINES: {"rgb": True},
+    REGIONS: {"rgb": True},
+}
+
+
+def label_colormap(colors: list[str]) -> CyclicLabelColormap:
+    # For a direct colormap napari compiles kernels on the interface thread, which takes seconds.
+    return CyclicLabelColormap(colors=["transparent", *colors])
+
+
+class Canvas:
+    """Keeps one layer for each role on the current image.
+
+    The same layers go on to the next image, since napari is slow to add one and slower still to remove it.
+    """
+
+    #: A layer has come or gone, or its visibility or opacity has changed.
+    changed = Signal()
+    #: A new layer of regions, for the tools to attach to.
+    regions_added = Signal(object)
+
+    def __init__(self, viewer: ViewerModel, workspace: Workspace, toolbox: Toolbox, images: ImageLayers) -> None:
+        self._viewer, self._workspace, self._toolbox, self._images = viewer, workspace, toolbox, images
+        self.layers: dict[str, Layer] = {}
+        self.view = OverlayView()
+        #: True while this object is itself adding, removing and selecting layers.
+        self.rearranging = False
+        #: The widget that napari draws on, once a dock has found it.
+        self.surface: ref[QOpenGLWidget] | None = None
+        self._painter: Painter | None = None
+        self._rasters: dict[str, Raster] = {}
+        self._outlines_waiting = False
+        #: How each role's next layer is made, which is as its last one was left.
+        self._options = {role: dict(options) for role, options in _OPTIONS.items()}
+        # The layer list must not be changed from inside one of its own events.
+        self._soon = QTimer()
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self.sync)
+
+        workspace.current_changed.connect(self._sync_soon)
+        workspace.current_changed.connect(self.view.forget_image)
+        self.view.map_changed.connect(self._show_map)
+        self.view.cutoff_changed.connect(self._redraw_prediction)
+        self.view.marker_changed.connect(self._redraw_regions)
+        workspace.prediction_changed.connect(self._show_prediction)
+        workspace.classes_changed.connect(self._recolor)
+        workspace.regions_changed.connect(self._redraw_regions)
+        toolbox.draft_changed.connect(self._redraw_draft)
+        images.shown.connect(self.sync)
+        images.moved.connect(self._follow_image)
+        viewer.layers.events.removing.connect(self._make_context_current)
+        viewer.layers.events.removed.connect(self._on_removed)
+
+    @property
+    def overlay_role(self) -> str:
+        """The layer that shows the prediction in the chosen way."""
+        return CONFIDENCE if self.view.map else OVERLAY
+
+    @property
+    def overlay_visible(self) -> bool:
+        return self._is_visible(OVERLAY) or self._is_visible(CONFIDENCE)
+
+    @property
+    def outlined(self) -> bool:
+        """Whether the outlines are shown, or will be with the overlay."""
+        return self._is_visible(OUTLINES) or self._outlines_waiting
+
+    def any_layer(self) -> Layer | None:
+        """A layer that lies on the current image, to convert positions with."""
+        return next(iter(self.layers.values()), None)
+
+    def toggle_overlay(self) -> None:
+        if self.overlay_visible:
+            self._outlines_waiting = self._is_visible(OUTLINES)
+            self._set_visible(False, *_PREDICTED)
+        else:
+            self.reveal_overlay()
+
+    def reveal_overlay(self) -> None:
+        self.reveal(self.overlay_role)
+        if self._outlines_waiting:
+            self.set_outlined(True)
+
+    def set_outlined(self, outlined: bool) -> None:
+        self._outlines_waiting = False
+        self._set_visible(outlined, OUTLINES)
+        if outlined:
+            self.reveal(OUTLINES)
+        self.changed.emit()
+
+    def sync(self) -> None:
+        """Bring the layers in line with the current image, restoring any that were deleted."""
+        self._soon.stop()
+        entry, layers = self._workspace.current, self._viewer.layers
+        if entry and entry.prediction:
+            self.view.forget_classes_not_in(entry.prediction)
+        selected = layers.selection.active
+        selected_role = selected.metadata.get(ROLE) if selected else None
+        with self._rearrange():
+            self._images.close_left()
+            self._remove_outlived()
+            if entry is None:
+                self._painter = None
+            elif not self._is_on_current:
+                self._turn_to(Painter(self._workspace, self._toolbox, self.view, entry))
+            for role in self._roles_wanted():
+                if role not in self.layers:
+                    self._add(role)
+            if (selected := self.layers.get(selected_role or "", selected)) in layers:
+                layers.selection.active = selected
+        self._write_legend()
+        self._name_map()
+        self.changed.emit()
+
+    def reveal(self, role: str) -> Layer | None:
+        if role not in self.layers or not self._is_on_current:
+            self._options[role]["visible"] = True
+            self.sync()
+        self._set_visible(True, role)
+        return self.layers.get(role)
+
+    def select(self, role: str) -> None:
+        with self._rearrange():
+            if layer := self.reveal(role):
+                self._viewer.layers.selection.active = layer
+
+    @contextmanager
+    def _rearrange(self) -> Iterator[None]:
+        before, self.rearranging = self.rearranging, True
+        try:
+            yield
+        finally:
+            self.rearranging = before
+
+    def _sync_soon(self) -> None:
+        self._soon.start(0)
+
+    @property
+    def _is_on_current(self) -> bool:
+        return self._painter is not None and self._painter.entry is self._workspace.current
+
+    def _roles_wanted(self) -> list[str]:
+        if self._workspace.prediction:
+            return [REGIONS, OVERLAY, OUTLINES, *[CONFIDENCE] * bool(self.view.map)]
+        return [REGIONS] if self._workspace.current else []
+
+    def _remove_outlived(self) -> None:
+        """With a model, the overlay's layers stay, blank, until the next image has been classified."""
+        workspace, layers = self._workspace, self._viewer.layers
+        lasting = _BOTTOM_TO_TOP if workspace.current and workspace.trained else self._roles_wanted()
+        kept = [layer for role, layer in self.layers.items() if role in lasting]
+        # This includes the stand-in that shows a sample's regions until a dock opens.
+        outlived = [layer for layer in layers if ROLE in layer.metadata and layer not in kept]
+        with layers.batched_update() if outlived else nullcontext():
+            for layer in outlived:
+                layers.remove(layer)
+
+    def _turn_to(self, painter: Painter) -> None:
+        self._painter, layers = painter, self._viewer.layers
+        image = self._images.layer_of(painter.entry)
+        covered = any(layers.index(layer) < layers.index(image) for layer in self.layers.values())
+        for role in filter(self.layers.__contains__, _BOTTOM_TO_TOP):
+            self.layers[role].data = self._new_levels(role, painter)
+            if covered:
+                layers.move(layers.index(self.layers[role]), len(layers))
+        self._follow_image()
+
+    def _new_levels(self, role: str, painter: Painter) -> list:
+        shape = painter.entry.source.shape
+        self._rasters[role] = Raster(
+            *{
+                OVERLAY: (painter.labels, shape, np.uint8),
+                CONFIDENCE: (painter.probabilities, shape, np.float32),
+                OUTLINES: (painter.outlines, (*shape, 4), np.uint8),
+                REGIONS: (painter.regions, (*shape, 4), np.uint8),
+            }[role]
+        )
+        return self._rasters[role].levels
+
+    def _add(self, role: str) -> None:
+        if (painter := self._painter) is None:
+            return
+        image, layers = self._images.layer_of(painter.entry), self._viewer.layers
+        options = {"name": role, "metadata": {ROLE: role}, "multiscale": True} | placement(image) | self._options[role]
+        layer = (Labels if role == OVERLAY else Image)(self._new_levels(role, painter), **options)
+        above = [self.layers[each] for each in _BOTTOM_TO_TOP[_BOTTOM_TO_TOP.index(role) :] if each in self.layers]
+        self.layers[role] = layer
+        layers.insert(max(layers.index(image) + 1, min(map(layers.index, above), default=len(layers))), layer)
+        layer.events.visible.connect(self._on_look_changed)
+        layer.events.opacity.connect(self._on_look_changed)
+        if role == REGIONS:
+            self.regions_added.emit(layer)
+
+    def _make_context_current(self) -> None:
+        # On removing a layer napari sends its pending OpenGL commands to whichever context is current. If that is the
+        # window's and not the canvas's, the next draw can crash the process.
+        if self.surface and (surface := self.surface()):
+            with suppress(RuntimeError):  # the window is already gone
+                surface.makeCurrent()
+
+    def _on_removed(self, event: Event) -> None:
+        layer = event.value
+        role = layer.metadata.get(ROLE)
+        if role in self.layers and self.layers[role] is layer:
+            del self.layers[role], self._rasters[role]
+            self._options[role].update(opacity=layer.opacity, visible=layer.visible)
+            layer.events.visible.disconnect(self._on_look_changed)
+            layer.events.opacity.disconnect(self._on_look_changed)
+            if not self.rearranging:
+                self.changed.emit()
+
+    def _on_look_changed(self) -> None:
+        self.changed.emit()
+
+    def _is_visible(self, role: str) -> bool:
+        return role in self.layers and self.layers[role].visible
+
+    def _set_visible(self, visible: bool, *roles: str) -> None:
+        for role in roles:
+            self._options[role]["visible"] = visible
+            if role in self.layers and self.layers[role].visible != visible:
+                self.layers[role].visible = visible
+
+    def _name_map(self) -> None:
+        if layer := self.layers.get(CONFIDENCE):
+            layer.name = (self.view.map or ProbabilityMap()).title
+
+    def _show_map(self) -> None:
+        self._set_visible(bool(self.view.map), CONFIDENCE)
+        self._set_visible(not self.view.map, OVERLAY)
+        self._redraw(CONFIDENCE)
+        if self.view.map:
+            self.sync()
+        self._name_map()
+
+    def _show_prediction(self) -> None:
+        if self._workspace.prediction is None:
+            self._sync_soon()
+            return
+        kept = self.layers.keys() & _PREDICTED if self._is_on_current else ()
+        self.sync()
+        self._redraw(*kept)
+
+    def _write_legend(self) -> None:
+        if (overlay := self.layers.get(OVERLAY)) and self._painter and (prediction := self._painter.entry.prediction):
+            legend = (prediction.classes, self._workspace.colors_of(prediction))
+            if overlay.metadata.get(_LEGEND) != legend:
+                overlay.metadata[_LEGEND] = legend
+                overlay.colormap = label_colormap(legend[1])
+                # napari shows a label's features under the cursor.
+                overlay.features = {"class": ["glass", *prediction.classes]}
+                self._redraw(OUTLINES)
+
+    def _recolor(self) -> None:
+        self._redraw_regions()
+        self._write_legend()
+
+    def _redraw_prediction(self) -> None:
+        self._redraw(*_PREDICTED)
+
+    def _redraw_regions(self) -> None:
+        if self._painter:
+            self._painter.forget_regions()
+            self._redraw(REGIONS)
+
+    def _redraw_draft(self) -> None:
+        self._redraw(REGIONS, thumbnail=False)
+
+    def _redraw(self, *roles: str, thumbnail: bool = True) -> None:
+        for role in self.layers.keys() & roles:
+            self._rasters[role].update()
+            self.layers[role].refresh(thumbnail=thumbnail, extent=False)
+
+    def _follow_image(self) -> None:
+        if self._painter and self._images.is_open(self._painter.entry):
+            wanted = placement(self._images.layer_of(self._painter.entry))
+            for layer in self.layers.values():
+                present = {"scale": layer.scale, "affine": layer.affine.affine_matrix, "units": layer.units}
+                for name, value in wanted.items():
+                    if not np.array_equal(present[name], value):  # each change draws the layer again
+                        setattr(layer, name, value)

@@ -1,0 +1,322 @@
+"""The link between a viewer's image layers and the workspace's images."""
+
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.ExifTags
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+from napari.utils.events import Event, EventEmitter
+from psygnal import Signal
+
+from ...app.entries import ImageEntry, ImageSource
+from ...app.workspace import Workspace
+from ...study import Window
+from ...study.formats.image_files import open_picture
+from ..common.background import when_done
+from ..common.relay import post
+from .channels import channels_from, colour_layer, is_channel
+from .file_layers import file_layer, image_behind, physical_scale, redraw
+
+#: Keys of `Layer.metadata`: what one of the plugin's own layers shows, and the (classes, regions) an image comes with.
+ROLE, LABELS = "histolex_role", "histolex_labels"
+#: And: that a layer is a channel of a colour image made here, and the file of such an image.
+_JOINED, _PATH = "histolex_joined", "histolex_path"
+
+
+def placement(layer: Layer) -> dict[str, Any]:
+    """The attributes that lay a 2D layer of the same height and width exactly on `layer`."""
+    origin, down, across = (np.array(layer.data_to_world(point)[-2:]) for point in [(0, 0), (1, 0), (0, 1)])
+    scale = np.array(layer.scale[-2:])
+    affine = np.eye(3)
+    affine[:2] = np.column_stack([(down - origin) / scale[0], (across - origin) / scale[1], origin])
+    return {"scale": scale, "affine": affine, "units": layer.units[-2:]}
+
+
+def microns_per_pixel(layer: Layer) -> float | None:
+    """The side of a square with a pixel's area, if the layer's units are lengths."""
+    units = layer.units[-2:]
+    if not all(unit.is_compatible_with("micrometer") for unit in units):
+        return None
+    height, width = ((abs(step) * unit).m_as("micrometer") for step, unit in zip(layer.scale[-2:], units, strict=True))
+    return float(np.sqrt(height * width))
+
+
+def plane_of(layer: Layer, viewer: ViewerModel) -> tuple[int, ...]:
+    """The index of the plane in view, which is empty for a layer that is one picture."""
+    sizes = np.array(layer.level_shapes[0][:-2])
+    if not len(sizes) or (isinstance(layer, Image) and not layer.rgb and sizes.tolist() == [3]):  # colour comes first
+        return ()
+    point = np.pad(viewer.dims.point, (layer.ndim, 0))[-layer.ndim :]
+    return tuple(np.rint(layer.world_to_data(point)[:-2]).clip(0, sizes - 1).astype(int).tolist())
+
+
+def _source(layer: Image, plane: tuple[int, ...]) -> ImageSource:
+    height, width = map(int, layer.level_shapes[0][-2:])
+    levels = list(layer.data) if layer.multiscale else [layer.data]
+    if plane:
+        import dask.array  # slow to import, and seldom needed
+
+        levels = [(each if isinstance(each, np.ndarray) else dask.array.asarray(each))[plane] for each in levels]
+    data = image_behind(levels[0]) or levels
+    return ImageSource(_name(layer, plane), data, (height, width), microns_per_pixel(layer))
+
+
+def _name(layer: Layer, plane: tuple[int, ...]) -> str:
+    return f"{layer.name}, plane {'-'.join(map(str, plane))}" if plane else layer.name
+
+
+def _path(layer: Layer) -> Path | None:
+    return Path(layer.source.path).resolve() if layer.source.path else layer.metadata.get(_PATH)
+
+
+def _is_turned(path: Path) -> bool:
+    """Readers disagree on whether to follow a photograph's orientation tag."""
+    try:
+        with open_picture(path) as picture:
+            return picture.format != "PNG" and picture.getexif().get(PIL.ExifTags.Base.Orientation, 1) != 1
+    except Exception:  # whatever Pillow cannot open is no photograph
+        return False
+
+
+class ImageLayers:
+    """Gives each image layer, or each plane of a stack, an entry, and makes a layer for an entry that has none.
+
+    A labelled entry keeps the user's layer after deletion, and can put it back. A layer made here lasts only while its
+    image is the one shown.
+    """
+
+    #: An image layer's transform or units have changed.
+    moved = Signal()
+    #: `show` has made an image the current one.
+    shown = Signal()
+    #: An image cannot be shown, and why.
+    failed = Signal(str)
+
+    def __init__(self, viewer: ViewerModel, workspace: Workspace) -> None:
+        self._viewer, self._workspace = viewer, workspace
+        self._layers: dict[ImageEntry, Image] = {}
+        self._planes: dict[ImageEntry, tuple[int, ...]] = {}
+        #: The entries whose layers were made here, and the reading of their pixels.
+        self._loads: dict[ImageEntry, Future[None]] = {}
+        for layer in viewer.layers:
+            self._meet(layer)
+        if entries := self._entries_of(viewer.layers.selection.active):
+            workspace.choose_image(entries[0])
+        viewer.layers.events.inserted.connect(self._on_inserted)
+        viewer.layers.events.removed.connect(self._on_removed)
+        viewer.dims.events.point.connect(self._follow_plane)
+
+    def layer_of(self, entry: ImageEntry) -> Image:
+        return self._layers[entry]
+
+    def is_open(self, entry: ImageEntry) -> bool:
+        return entry in self._layers and self._layers[entry] in self._viewer.layers
+
+    def show(self, entry: ImageEntry) -> None:
+        """Work on this image: open it if need be, and hide the others, which may cover it."""
+        if entry.source.missing:
+            self.failed.emit(f"{entry.source.name} is missing or unreadable: choose Relink under Images.")
+            return
+        if entry not in self._layers:
+            self._make_layer(entry)
+        layer, plane, layers = self._layers[entry], self._planes[entry], self._viewer.layers
+        if layer not in layers:
+            layers.append(layer)
+        if plane:
+            point = layer.data_to_world((*plane, 0, 0))[: len(plane)]
+            first = self._viewer.dims.ndim - layer.ndim
+            self._viewer.dims.set_point(range(first, first + len(plane)), point)
+        self._workspace.choose_image(entry)
+        self.shown.emit()
+        for other_layer in self._layers.values():
+            other_layer.visible = other_layer is layer
+        self._viewer.fit_to_view(layers=[layer])
+
+    def step(self, offset: int) -> None:
+        """Show the next image that can be shown or, with -1, the previous."""
+        images, current = [each for each in self._workspace.images if not each.source.missing], self._workspace.current
+        if images:
+            self.show(images[(images.index(current) + offset) % len(images) if current else 0])
+
+    def view_of(self, entry: ImageEntry) -> Window:
+        """The image's pixels that are on screen or, if none are, all of them."""
+        whole = Window.whole(entry.source.shape)
+        if not self.is_open(entry):
+            return whole
+        camera, layer = self._viewer.scene.camera, self._layers[entry]
+        reach = np.array(self._viewer.canvas.size) / camera.zoom / 2
+        corners = [
+            layer.world_to_data((*self._viewer.dims.point[:-2], *(camera.center[-2:] + reach * side)))[-2:]
+            for side in [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+        ]
+        view = Window(*np.min(corners, axis=0), *np.max(corners, axis=0)).in_cells(1).overlap(whole)
+        return view if min(view.shape) > 0 else whole
+
+    def set_pixel_size(self, entry: ImageEntry, microns: float) -> None:
+        """Give the image's layer a scale and units. The same pixels stay on screen."""
+        layer, camera = self._layers[entry], self._viewer.scene.camera
+        middle = layer.world_to_data((*self._viewer.dims.point[:-2], *camera.center[-2:]))
+        zoom = camera.zoom * abs(layer.scale[-1]) / microns
+        for name, value in physical_scale(microns).items():
+            setattr(layer, name, (*getattr(layer, name)[:-2], *value))
+        camera.center, camera.zoom = tuple(layer.data_to_world(middle)[-2:]), zoom
+
+    def close_left(self) -> None:
+        """Remove a layer made here if its image is no longer the current one."""
+        for entry in [each for each in self._loads if each is not self._workspace.current]:
+            self._viewer.layers.remove(self._layers[entry])
+
+    def close_dropped(self) -> None:
+        """Remove the layers of images that are no longer in the workspace."""
+        listed = set(self._workspace.images)
+        dropped = {self._forget(entry) for entry in list(self._layers) if entry not in listed}
+        for layer in dropped - set(self._layers.values()):
+            if layer in self._viewer.layers:
+                self._viewer.layers.remove(layer)
+
+    def _make_layer(self, entry: ImageEntry) -> None:
+        spare = self._forget(next(iter(self._loads))) if self._loads else None
+        self._layers[entry], self._loads[entry] = file_layer(entry.source, spare)
+        self._planes[entry] = ()
+        when_done(self._loads[entry], partial(self._on_loaded, entry))
+
+    def _on_loaded(self, entry: ImageEntry, load: Future[None]) -> None:
+        if self._loads.get(entry) is not load:
+            return
+        if error := load.exception():
+            self.failed.emit(str(error))
+        else:
+            with (layer := self._layers[entry]).events.data.blocker(self._on_layer_changed):
+                redraw(layer)
+
+    def _entries_of(self, layer: Layer | None) -> list[ImageEntry]:
+        return [entry for entry, known in self._layers.items() if known is layer]
+
+    def _closed_twin(self, source: ImageSource, path: Path | None, plane: tuple[int, ...]) -> ImageEntry | None:
+        """The entry that the same file already has, from a project or from an earlier layer."""
+        for entry in self._workspace.images if path else ():
+            if entry.path != path or self.is_open(entry) or self._planes.get(entry, ()) != plane:
+                continue
+            if entry.source.missing:
+                self._workspace.relink_images({entry: (source, path)})
+            if entry.source.shape == source.shape and (entry in self._layers or not (path and _is_turned(path))):
+                return entry
+        return None
+
+    def _on_inserted(self, event: Event) -> None:
+        before = self._workspace.current
+        self._meet(event.value)
+        # napari fits the view only to its first layer, and the place in view means nothing on an image of another size.
+        if before and (entry := self._workspace.current) and entry.source.shape != before.source.shape:
+            self._viewer.fit_to_view(layers=[event.value])
+
+    def _meet(self, layer: Layer) -> None:
+        if is_channel(layer) and not self._entries_of(layer):
+            post(self._join_channels, layer)  # once the others have come
+        else:
+            self._adopt(layer)
+
+    def _join_channels(self, first: Layer) -> None:
+        """Put a colour image in place of three channels, each of which would be trained on as a grey one."""
+        layers = self._viewer.layers
+        if first not in layers or _JOINED in first.metadata:
+            return
+        if not (channels := channels_from(layers, first)):
+            self._adopt(first)
+            return
+        for channel in channels:
+            channel.metadata[_JOINED], channel.visible = True, False
+        name = path.name if (path := _path(first)) else f"{first.name}, in colour"
+        layers.append(colour_layer(channels, name=name, metadata={_PATH: path}, **placement(first)))
+
+    def _adopt(self, layer: Layer) -> None:
+        if not isinstance(layer, Image) or ROLE in layer.metadata:
+            return
+        plane = plane_of(layer, self._viewer)
+        entry = next((each for each in self._entries_of(layer) if self._planes[each] == plane), None)
+        if entry is None:
+            source, path = _source(layer, plane), _path(layer)
+            entry = self._closed_twin(source, path, plane)
+            if entry is None:
+                classes, regions = layer.metadata.get(LABELS, ((), ()))
+                if classes:
+                    self._workspace.adopt_classes(classes)
+                entry = self._workspace.add_image(source, regions, path)
+            elif entry in self._layers:
+                self._workspace.update_image(entry, source)
+            self._layers[entry], self._planes[entry] = layer, plane
+        for emitter in _emitters(layer):
+            emitter.connect(self._on_layer_changed)
+        self._workspace.images_changed.emit()
+        self._workspace.choose_image(entry)
+
+    def _follow_plane(self) -> None:
+        entry = self._workspace.current
+        if entry and self.is_open(entry) and self._planes[entry] != plane_of(self._layers[entry], self._viewer):
+            self._adopt(self._layers[entry])
+            if not (entry.is_labelled or entry.patient):
+                self._forget(entry)
+                self._workspace.remove_image(entry)
+
+    def _on_removed(self, event: Event) -> None:
+        if not isinstance(event.value, Image):
+            return
+        for emitter in _emitters(event.value):
+            emitter.disconnect(self._on_layer_changed)
+        entries = self._entries_of(event.value)
+        if self._workspace.current in entries:
+            self._workspace.choose_image(next(filter(self.is_open, reversed(self._workspace.images)), None))
+        for entry in entries:
+            self._retire(entry)
+
+    def _retire(self, entry: ImageEntry) -> None:
+        if entry in self._loads:
+            self._forget(entry)
+        elif not (entry.is_labelled or entry.patient or (self._workspace.keeps_images and entry.path)):
+            self._forget(entry)
+            self._workspace.remove_image(entry)
+        self._workspace.images_changed.emit()
+
+    def _forget(self, entry: ImageEntry) -> Image:
+        if load := self._loads.pop(entry, None):
+            load.cancel()
+        del self._planes[entry]
+        return self._layers.pop(entry)
+
+    def _on_layer_changed(self, event: Event) -> None:
+        layer = event.source
+        if not (entries := self._entries_of(layer)):
+            return
+        for entry in entries:
+            old, plane = entry.source, self._planes[entry]
+            if event.type != "data":
+                name = old.name if entry in self._loads else _name(layer, plane)
+                size = old.microns_per_pixel if event.type == "name" else microns_per_pixel(layer)
+                self._workspace.update_image(entry, replace(old, name=name, microns_per_pixel=size))
+            elif _holds(layer, old.shape, plane):
+                self._workspace.update_image(entry, _source(layer, plane))
+            else:
+                # Pixels of another size are another image. The regions stay with the pixels they were drawn on.
+                self._forget(entry)
+                self._adopt(layer)
+                if not entry.is_labelled:
+                    self._workspace.remove_image(entry)
+        self.moved.emit()
+
+
+def _holds(layer: Image, shape: tuple[int, int], plane: tuple[int, ...]) -> bool:
+    *sizes, height, width = layer.level_shapes[0]
+    if plane and not (len(sizes) == len(plane) and all(np.less(plane, sizes))):
+        return False
+    return (height, width) == shape
+
+
+def _emitters(layer: Layer) -> Iterator[EventEmitter]:
+    for name in ("name", "data", "scale", "translate", "rotate", "shear", "affine", "units"):
+        yield getattr(layer.events, name)

@@ -1,0 +1,155 @@
+"""Passes the mouse and the keys on the layer of regions to the tools."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+from napari.utils.events import Event
+
+from ...app.tools import TOOLS, Move, Pointer, Toolbox
+from ...app.workspace import Workspace
+from ..common.background import in_background, when_done
+from .canvas import REGIONS, Canvas
+from .images import ROLE
+
+_LEFT_BUTTON = 1
+_BRUSH_STEP = 1.25
+
+
+class PointerLink:
+    """napari sends input to the selected layer, so a tool is in hand exactly while the layer of regions is selected."""
+
+    def __init__(self, viewer: ViewerModel, workspace: Workspace, toolbox: Toolbox, canvas: Canvas) -> None:
+        self._viewer, self._workspace, self._toolbox, self._canvas = viewer, workspace, toolbox, canvas
+        self._panning = False
+        self._suspended: list[Callable] = []
+        toolbox.runner = lambda work, on_done: when_done(in_background(work), on_done)
+        canvas.regions_added.connect(self._attach)
+        canvas.changed.connect(self._put_down_if_unselected)
+        toolbox.changed.connect(self._take_up)
+        viewer.layers.selection.events.active.connect(self._put_down_if_unselected)
+        viewer.scene.camera.events.zoom.connect(self._set_cursor)
+
+    def _attach(self, layer: Layer) -> None:
+        layer.mouse_drag_callbacks.append(self._on_drag)
+        layer.mouse_move_callbacks.append(self._on_move)
+        layer.mouse_double_click_callbacks.append(self._on_double_click)
+        toolbox = self._toolbox
+        actions: dict[str, Callable[[], object]] = {
+            "Control-Z": toolbox.undo,
+            "Control-Shift-Z": self._workspace.redo,
+            "Enter": toolbox.finish,
+            "Escape": toolbox.drop,
+            "[": partial(toolbox.scale_brush, 1 / _BRUSH_STEP),
+            "]": partial(toolbox.scale_brush, _BRUSH_STEP),
+        }
+        for key, action in actions.items():
+            layer.bind_key(key, key_handler(action))
+
+        @layer.bind_key("Space")
+        def pan_while_held(_: Layer) -> Iterator[None]:
+            self._panning = True
+            self._set_cursor()
+            yield
+            self._panning = False
+            self._set_cursor()
+
+        self._set_cursor()
+
+    def _take_up(self) -> None:
+        self._panning = False
+        if self._toolbox.tool is not Move:
+            self._canvas.select(REGIONS)
+        self._set_cursor()
+
+    def _put_down_if_unselected(self) -> None:
+        layer = self._canvas.layers.get(REGIONS)
+        in_hand = layer is not None and layer.visible and self._viewer.layers.selection.active is layer
+        if not (in_hand or self._canvas.rearranging or self._toolbox.tool is Move):
+            self._toolbox.choose(Move)
+
+    @property
+    def _drawing(self) -> bool:
+        return self._toolbox.tool is not Move and not self._panning and self._viewer.dims.ndisplay == 2
+
+    def _suspend_double_click_zoom(self) -> None:
+        """A double click closes a polygon, and napari would also zoom on it."""
+        callbacks = self._viewer.mouse_double_click_callbacks
+        if self._drawing:
+            self._suspended += callbacks
+            callbacks.clear()
+        else:
+            callbacks.extend(self._suspended)
+            self._suspended.clear()
+
+    def _set_cursor(self) -> None:
+        self._suspend_double_click_zoom()
+        if layer := self._canvas.layers.get(REGIONS):
+            layer.mouse_pan = not self._drawing
+            if self._viewer.layers.selection.active is layer or not self._drawing:
+                # napari multiplies the size by the zoom.
+                layer.cursor_size = self._toolbox.brush_size / self._viewer.scene.camera.zoom
+                layer.cursor = self._toolbox.tool.cursor if self._drawing else Move.cursor
+
+    def _pointer(self, layer: Layer, event: Any) -> Pointer:
+        position = np.array(event.position[-2:])
+        one_screen_pixel = np.eye(2) / self._viewer.scene.camera.zoom
+        here, *beside = (layer.world_to_data(point) for point in [position, *(position + one_screen_pixel)])
+        span = np.sqrt(abs(np.linalg.det(np.array(beside) - here)))
+        # napari counts from the centre of the first pixel, and regions from its corner.
+        return Pointer((float(here[1]) + 0.5, float(here[0]) + 0.5), float(span))
+
+    def _on_drag(self, layer: Layer, event: Any) -> Iterator[None]:
+        if not self._drawing or event.button != _LEFT_BUTTON:
+            return
+        toolbox = self._toolbox
+        toolbox.press(self._pointer(layer, event))
+        yield
+        while toolbox.gesture and event.type == "mouse_move":
+            toolbox.gesture.drag(self._pointer(layer, event))
+            yield
+        if toolbox.gesture:
+            toolbox.gesture.release(self._pointer(layer, event))
+
+    def _on_move(self, layer: Layer, event: Any) -> None:
+        if self._toolbox.gesture and not event.is_dragging:
+            self._toolbox.gesture.hover(self._pointer(layer, event))
+
+    def _on_double_click(self, layer: Layer, event: Any) -> None:
+        self._toolbox.finish()
+
+
+def bind_labelling_keys(viewer: ViewerModel, toolbox: Toolbox, step_image: Callable[[int], None]) -> None:
+    """The keys that also work with an image or an overlay selected. Other layers keep their own."""
+    actions: dict[str, Callable[[], object]] = {
+        **{str(index + 1): partial(toolbox.draw_class, index) for index in range(9)},
+        "0": toolbox.draw_ignore,
+        **{tool.key: partial(toolbox.choose, tool) for tool in TOOLS},
+        "PageDown": partial(step_image, 1),
+        "PageUp": partial(step_image, -1),
+    }
+
+    def bind(layer: Layer) -> None:
+        # napari gives a layer's own keys, digits among them, precedence over the viewer's.
+        if isinstance(layer, Image) or ROLE in layer.metadata:
+            for key, action in actions.items():
+                layer.bind_key(key, key_handler(action), overwrite=True)
+
+    def on_inserted(event: Event) -> None:
+        bind(event.value)
+
+    for layer in viewer.layers:
+        bind(layer)
+    viewer.layers.events.inserted.connect(on_inserted)
+    for key in ("PageDown", "PageUp"):
+        viewer.bind_key(key, key_handler(actions[key]), overwrite=True)
+
+
+def key_handler(action: Callable[[], object]) -> Callable[[object], None]:
+    def on_key(_: object) -> None:
+        action()
+
+    return on_key
