@@ -115,7 +115,7 @@ def _report(
     worst = [
         (
             outcome.image,
-            _caption(outcome, isinstance(example.labels, str)),
+            _caption(outcome, bool(example.labels.whole)),
             png(partial(draw_comparison, evaluation=evaluation, example=example, prediction=prediction), _WIDE, 260, 1),
         )
         for outcome, example, prediction in evaluation.worst

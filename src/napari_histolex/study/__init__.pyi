@@ -7,6 +7,7 @@ from .formats.image_files import read_image as read_image
 from .formats.region_files import read_regions as read_regions
 from .formats.region_files import write_regions as write_regions
 from .images import Image as Image
+from .labels import Labels as Labels
 from .masks import Mask as Mask
 from .regions import Region as Region
 from .regions import rasterize as rasterize

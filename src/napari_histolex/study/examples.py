@@ -13,48 +13,72 @@ from ..base.errors import HistolexError
 from .classes import TissueClass, default_color, is_ignore, with_new_classes
 from .formats.image_files import as_image
 from .images import Image
+from .labels import GivenLabels, Labels, MarkedImage, Regions, as_labels
 from .masks import Mask
 from .regions import Region
 
-Labels = str | Sequence[Region] | Mask
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Example:
-    """An image and its labels: one class for the whole of it, regions or a mask.
+    """An image and its labels.
 
-    `diagnosis` is the class of the image as a whole where `labels` marks only parts of it.
+    Parameters
+    ----------
+    image
+        The image.
+    labels
+        A class name for the whole image, a sequence of `Region`, a `Mask`, or any other `Labels`.
+    patient
+        Validation keeps a patient's images together.
+    diagnosis
+        The class of the image as a whole where `labels` marks only parts of it.
+
+    Examples
+    --------
+    >>> Example(as_image(np.zeros((32, 32))), "tumour", patient="P1").class_names
+    ['tumour']
     """
 
     image: Image
     labels: Labels
-    patient: str | None = None
-    diagnosis: str | None = None
+    patient: str | None
+    diagnosis: str | None
 
-    def __post_init__(self) -> None:
-        if isinstance(self.labels, Mask) and self.labels.shape != self.image.shape[:2]:
-            (rows, columns), (height, width) = self.labels.shape, self.image.shape[:2]
-            raise HistolexError(
-                f"{self.labels.title} is {columns}×{rows} pixels but its image {self.image.name or 'here'} is "
-                f"{width}×{height}; export it at the image's size."
-            )
+    def __init__(
+        self, image: Image, labels: GivenLabels, patient: str | None = None, diagnosis: str | None = None
+    ) -> None:
+        labels = as_labels(labels)
+        labels.check(image)
+        vars(self).update(image=image, labels=labels, patient=patient, diagnosis=diagnosis)
 
     @classmethod
-    def of(cls, image: Image, labels: Labels, patient: str | None = None, diagnosis: str | None = None) -> Example:
-        """As a study table means it: where the regions teach nothing, the diagnosis labels all that they leave."""
+    def of(
+        cls,
+        image: Image,
+        labels: GivenLabels,
+        patient: str | None = None,
+        diagnosis: str | None = None,
+        *,
+        rest: bool = False,
+    ) -> Example:
+        """As a study table means it: where the regions teach nothing, the diagnosis labels all that they leave.
+
+        With `rest` it does so whatever they teach, and the image counts as one that is labelled as a whole.
+        """
         example = cls(image, labels, patient, diagnosis)
-        if example.class_names or not diagnosis or isinstance(labels, str | Mask):
+        marks = example.labels
+        if not diagnosis or marks.whole:
+            return example
+        if rest:
+            return cls(image, MarkedImage(diagnosis, marks) if marks.label_names else diagnosis, patient, diagnosis)
+        if example.class_names or not isinstance(marks, Regions):
             return example
         whole = Region(shapely.box(0, 0, image.shape[1], image.shape[0]), diagnosis)
-        return replace(example, labels=[whole, *labels] if labels else diagnosis)
+        return cls(image, [whole, *marks] if marks else diagnosis, patient, diagnosis)
 
     @property
     def label_names(self) -> list[str]:
-        if isinstance(self.labels, str | Mask):
-            names = [self.labels] if isinstance(self.labels, str) else list(self.labels.names.values())
-        else:
-            names = [region.class_name for region in self.labels]
-        return list(dict.fromkeys(names))
+        return self.labels.label_names
 
     @property
     def class_names(self) -> list[str]:
@@ -63,7 +87,7 @@ class Example:
 
     @property
     def image_label(self) -> str | None:
-        return self.labels if isinstance(self.labels, str) else self.diagnosis
+        return self.labels.whole or self.diagnosis
 
 
 @dataclass(eq=False)
@@ -119,7 +143,7 @@ class Study:
         examples = [
             Example(
                 as_image(image, name=_name(image, index)),
-                _as_labels(label, names),
+                _named_labels(label, names),
                 None if patients is None else str(list(patients)[index]),
             )
             for index, (image, label) in enumerate(zip(images, labels, strict=True))
@@ -137,7 +161,7 @@ def _are_regions(labels: Any) -> bool:
     return isinstance(labels, Sequence) and len(labels) > 0 and all(isinstance(item, Region) for item in labels)
 
 
-def _as_labels(label: Any, names: dict[int, str] | None) -> Labels:
+def _named_labels(label: Any, names: dict[int, str] | None) -> GivenLabels:
     if isinstance(label, Mask) or _are_regions(label) or (isinstance(label, list) and not label):
         return label
     if isinstance(label, os.PathLike) or np.ndim(label):

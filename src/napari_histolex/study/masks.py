@@ -1,5 +1,6 @@
 """Labels given as an image with a number or a colour for each class."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,12 +8,17 @@ from typing import Any
 
 import numpy as np
 import tifffile
+from scipy import ndimage
+from skimage import measure
 
 from ..base.errors import HistolexError
 from ..base.files import existing_file
-from .classes import MAX_CLASSES
+from .classes import MAX_CLASSES, is_ignore
 from .formats.image_files import TIFF_SUFFIXES, open_picture, picture_values, tiff_orientation, upright
 from .formats.levels import MAX_DECODED_BYTES, reading
+from .images import Image
+from .labels import Labels, Painter, Pieces
+from .windows import Window
 
 MAX_VALUE = 65_535
 _COLORS = 1 << 24  # is added to a colour, so that none is taken for a number
@@ -26,6 +32,8 @@ class Mask:
     `names` maps values to class names. Without it, the classes are called "class 1", "class #ff0000" and so on.
     A file is read each time that it is needed, so a large study's masks are never in memory together.
     """
+
+    whole = None
 
     def __init__(self, source: Any, names: Mapping[int, str] | None = None) -> None:
         self._source = existing_file(source, "mask") if isinstance(source, str | os.PathLike) else source
@@ -54,6 +62,48 @@ class Mask:
         for value, name in self.names.items():
             lookup[value] = class_names.index(name) + 1 if name in class_names else 0
         return lookup[self._values()]
+
+    @property
+    def label_names(self) -> list[str]:
+        return list(dict.fromkeys(self.names.values()))
+
+    def check(self, image: Image) -> None:
+        if self.shape != image.shape[:2]:
+            raise HistolexError(
+                f"{self.title} is {self.shape[1]}×{self.shape[0]} pixels but its image {image.name or 'here'} is "
+                f"{image.shape[1]}×{image.shape[0]}; export it at the image's size."
+            )
+
+    def painter(self, names: Sequence[str]) -> Painter:
+        labels = self.labels(names)
+
+        def paint(window: Window, step: float) -> np.ndarray:
+            rows, columns = (((np.arange(span.start, span.stop) + 0.5) * step).astype(int) for span in window.slices)
+            return labels.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+
+        return paint
+
+    def present(self, names: Sequence[str], tiles: Sequence[Window], step: float) -> np.ndarray:
+        paint = self.painter(names)
+        return (
+            np.transpose([np.bincount(paint(tile, step).ravel(), minlength=len(names) + 1)[1:] for tile in tiles]) > 0
+        )
+
+    def extent(self, image: Image) -> float:
+        return Window.whole(self.shape).area
+
+    def pieces(self, margin: float) -> Pieces:
+        values, names = self.labels(self.label_names), dict(enumerate(self.label_names, 1))
+        ignored = np.array([False, *map(is_ignore, names.values())])[values]
+        numbers = measure.label(values * ~ignored)
+
+        def divide(held: np.ndarray) -> tuple[Labels, Labels]:
+            inside = np.r_[False, held][numbers]
+            near = ndimage.maximum_filter(inside, 2 * math.ceil(margin) + 1, mode="constant")
+            return Mask(values * (ignored | ~near), names), Mask(values * (ignored | inside), names)
+
+        parts = measure.regionprops(numbers, cache=False)
+        return Pieces([(names[int(values[part.slice][part.image][0])], part.centroid) for part in parts], divide)
 
     def _values(self) -> np.ndarray:
         values = _read(self._source, self._by_color) if isinstance(self._source, Path) else np.asarray(self._source)

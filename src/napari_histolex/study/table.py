@@ -16,9 +16,10 @@ from ..base.files import PathLike
 from ..base.names import header_key, name_key, plain_text
 from ..sheets.spreadsheet import read_sheet
 from .classes import MAX_CLASSES, TissueClass, default_color
-from .examples import Example, Labels, Study
+from .examples import Example, Study
 from .formats.image_files import read_image
 from .formats.region_files import REGION_SUFFIXES, read_regions
+from .labels import GivenLabels
 from .masks import MAX_VALUE, Mask, color_value
 from .regions import Region
 
@@ -54,7 +55,7 @@ def read_study(path: PathLike) -> Study:
         with in_row(path, line):
             image = read_image(row["image"], microns_per_pixel=pixel_size(row))
             diagnosis = spelt(row["class"]) if "class" in row else None
-            labels: Labels = row_labels(row, values, spelt) if "regions" in row else diagnosis or []
+            labels: GivenLabels = row_labels(row, values, spelt) if "regions" in row else diagnosis or []
             patient = patient_spelt(row["patient"]) if "patient" in row else None
             examples.append(Example.of(image, labels, patient, diagnosis))
     return Study(examples, classes)

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-import shapely
 
 from ..base.errors import HistolexError
 from ..base.parallel import parallel_map
 from ..progress import Progress
-from ..study import Example, Image, Mask, Region, Window, rasterize
+from ..study import Example, Image, Window
 from ..study.classes import is_ignore
 from ..study.windows import grid_shape
 from .glass import blank_cells, find_glass
@@ -41,6 +39,11 @@ class TrainingSet:
     digests: list[str]  # of the images
     class_names: list[str]
     glass_class: int | None  # the class that the user gave to glass
+
+    @property
+    def whole(self) -> np.ndarray:
+        """Whether each example (row) has each class as the label of the whole image."""
+        return _whole(self.examples, self.class_names)
 
     def require(self, labels: np.ndarray, what: str, remedy: str) -> None:
         """Refuse to go on unless `labels` (counted from 1) holds every class."""
@@ -84,15 +87,16 @@ def gather(
         source = sources[index]
         chosen = source.choose(found[index], shares[index], rngs[index])
         parts = source.read(chosen, margin)
+        ignored = ignored_cells(source.example, [part[0] for part in parts], source.step * cell)
         crops = [
-            Crop(index, cells, pixels, labels, find_glass(Image([pixels]), 1, cell, microns_per_pixel), ignored)
-            for (cells, pixels, labels), ignored in zip(parts, source.ignored([part[0] for part in parts]), strict=True)
+            Crop(index, cells, pixels, labels, find_glass(Image([pixels]), 1, cell, microns_per_pixel), left_out)
+            for (cells, pixels, labels), left_out in zip(parts, ignored, strict=True)
         ]
         return crops, image_digest(source.example.image)
 
     by_image, digests = zip(*parallel_map(read, range(len(sources)), progress.part(0.2, 1)), strict=True)
     crops = [crop for of_image in by_image for crop in of_image]
-    glass_class = _glass_class(crops, examples, len(class_names), cell)
+    glass_class = _glass_class(crops, _whole(examples, class_names), cell)
     for crop in crops:
         if crop.glass.any():
             on_glass = crop.glass.repeat(cell, axis=0).repeat(cell, axis=1)[Window.whole(crop.labels.shape).slices]
@@ -102,18 +106,29 @@ def gather(
     )
 
 
-def _glass_class(crops: Sequence[Crop], examples: Sequence[Example], n_classes: int, cell: int) -> int | None:
+def ignored_cells(example: Example, windows: Sequence[Window], cell_size: float) -> list[np.ndarray]:
+    """Which cells of each window the user marked Ignore. A mask's file is read once for them all."""
+    if not (names := list(filter(is_ignore, example.label_names))):
+        return [np.zeros(cells.shape, bool) for cells in windows]
+    paint = example.labels.painter(names)
+    return [paint(cells, cell_size) > 0 for cells in windows]
+
+
+def _whole(examples: Sequence[Example], class_names: list[str]) -> np.ndarray:
+    return np.array([[name == example.labels.whole for name in class_names] for example in examples])
+
+
+def _glass_class(crops: Sequence[Crop], whole: np.ndarray, cell: int) -> int | None:
     """The class that was given to glass on purpose, rather than by a loose outline or a whole slide's label."""
-    counts = np.zeros((len(examples), 2, n_classes + 1))  # cells by example, tissue or glass, and label
+    counts = np.zeros((len(whole), 2, whole.shape[1] + 1))  # cells by example, tissue or glass, and label
     for crop in crops:
         labels = crop.labels[cell // 2 :: cell, cell // 2 :: cell]
         np.add.at(counts[crop.example], (crop.glass[Window.whole(labels.shape).slices].astype(int), labels), 1)
     tissue, on_glass = counts[:, 0, 1:], counts[:, 1, 1:]
-    whole = np.array([isinstance(example.labels, str) for example in examples])[:, None]
     meant = np.where(whole, (on_glass > 0) & (tissue == 0), on_glass > 4 * tissue)
     mostly_glass = meant.sum(axis=0) > (tissue + on_glass > 0).sum(axis=0) / 2
     # A mask that leaves nothing unlabelled has put glass in one of its classes, whatever else that class holds.
-    complete = (counts[:, :, 0].sum(axis=1) == 0) & ((tissue + on_glass > 0).sum(axis=1) > 1)
+    complete = (counts[:, :, 0].sum(axis=1) == 0) & ((tissue + on_glass > 0).sum(axis=1) > 1) & ~whole.any(axis=1)
     evidence = on_glass.sum(axis=0) * mostly_glass if mostly_glass.any() else on_glass[complete].sum(axis=0)
     return int(evidence.argmax()) if evidence.any() else None
 
@@ -128,26 +143,15 @@ class _Source:
         self.grid = grid_shape(self.shape, cell)
 
     def tiles_by_class(self) -> list[list[Window]]:
-        labels, tiles = self.example.labels, Window.whole(self.grid).tiles(_TILE)
-        if isinstance(labels, str):
-            return [tiles if name == labels else [] for name in self.class_names]
-        present = np.zeros((len(self.class_names), len(tiles)), bool)
-        if isinstance(labels, Mask):
-            for index, tile in enumerate(tiles):
-                present[:, index] = np.bincount(self._labels(tile).ravel(), minlength=len(present) + 1)[1:]
-            del self._mask
-        elif regions := [region for region in labels if region.class_name in self.class_names]:
-            top, left, bottom, right = np.transpose(tiles) * self.cell * self.step
-            boxes = shapely.STRtree(shapely.box(left, top, right, bottom))
-            region, tile_index = boxes.query([region.geometry for region in regions], predicate="intersects")
-            present[np.array([self.class_names.index(item.class_name) for item in regions])[region], tile_index] = True
+        tiles = Window.whole(self.grid).tiles(_TILE)
+        present = self.example.labels.present(self.class_names, list(map(self._pixels, tiles)), self.step)
         return [[tiles[index] for index in np.flatnonzero(row)] for row in present]
 
     def choose(self, found: list[list[Window]], shares: np.ndarray, rng: np.random.Generator) -> list[Window]:
         chosen: set[Window] = set()
-        for tiles, share in zip(found, shares, strict=True):
+        for name, tiles, share in zip(self.class_names, found, shares, strict=True):
             shuffled = [tiles[index] for index in rng.permutation(len(tiles))]
-            if share < len(tiles) and isinstance(self.example.labels, str):  # most of a slide is glass
+            if share < len(tiles) and name == self.example.labels.whole:  # most of a slide is glass
                 with_tissue = (tile for tile in shuffled if self._has_tissue(tile))
                 shuffled = [tile for _, tile in zip(range(share), with_tissue, strict=False)] or shuffled
             chosen.update(shuffled[:share])
@@ -156,11 +160,10 @@ class _Source:
     def read(self, tiles: list[Window], margin: int) -> list[tuple[Window, np.ndarray, np.ndarray]]:
         """Pixels and labels around the labelled cells of `tiles`. Context is unlabelled, so none counts twice."""
         blocks: dict[tuple[int, int], list[tuple[Window, np.ndarray]]] = {}
+        paint = self.example.labels.painter(self.class_names)
         for tile in tiles:
-            labels = self._labels(tile)
-            if labels.any():
+            if (labels := paint(self._pixels(tile), self.step)).any():
                 blocks.setdefault((tile.top // _BLOCK, tile.left // _BLOCK), []).append((tile, labels))
-        self.__dict__.pop("_mask", None)
         crops = []
         for block in blocks.values():
             reaches = [self._labelled_part(tile, labels).grown(margin).clipped(self.grid) for tile, labels in block]
@@ -169,14 +172,6 @@ class _Source:
             else:
                 crops += [self._crop(reach, [part]) for reach, part in zip(reaches, block, strict=True)]
         return crops
-
-    def ignored(self, windows: list[Window]) -> list[np.ndarray]:
-        """Which cells of each window the user marked Ignore. A mask's file is read once for them all."""
-        labels, names = self.example.labels, list(filter(is_ignore, self.example.label_names))
-        if not names:
-            return [np.zeros(cells.shape, bool) for cells in windows]
-        values = labels.labels(names) if isinstance(labels, Mask) else labels
-        return [labels_at(values, names, cells, self.step * self.cell) > 0 for cells in windows]
 
     def _crop(self, cells: Window, parts: list[tuple[Window, np.ndarray]]) -> tuple[Window, np.ndarray, np.ndarray]:
         window = self._pixels(cells)
@@ -198,29 +193,3 @@ class _Source:
 
     def _pixels(self, cells: Window) -> Window:
         return cells.times(self.cell).clipped(self.shape)
-
-    @cached_property
-    def _mask(self) -> np.ndarray:
-        assert isinstance(self.example.labels, Mask)
-        return self.example.labels.labels(self.class_names)
-
-    def _labels(self, tile: Window) -> np.ndarray:
-        labels = self.example.labels
-        return labels_at(
-            self._mask if isinstance(labels, Mask) else labels, self.class_names, self._pixels(tile), self.step
-        )
-
-
-def labels_at(
-    labels: str | np.ndarray | Sequence[Region], class_names: Sequence[str], window: Window, step: float
-) -> np.ndarray:
-    """`i + 1` for `class_names[i]` and 0 elsewhere, in a window of the image shrunk by `step`.
-
-    An array holds such numbers already, at the image's size.
-    """
-    if isinstance(labels, str):
-        return np.full(window.shape, class_names.index(labels) + 1, np.uint8)
-    if isinstance(labels, np.ndarray):
-        rows, columns = (((np.arange(span.start, span.stop) + 0.5) * step).astype(int) for span in window.slices)
-        return labels.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
-    return rasterize(labels, class_names, window.shape, origin=(window.top * step, window.left * step), step=step)

@@ -1,7 +1,7 @@
 """The tissue classifier that the docks, the command line and Python share."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from ..base.errors import HistolexError
 from ..base.files import PathLike
+from ..base.names import name_key
 from ..base.parallel import serial_blas
 from ..progress import Progress
 from ..study import Example, Image, Study, Window, as_image, read_study
@@ -21,7 +22,7 @@ from .glass import ASSUMED_MICRONS_PER_PIXEL, find_glass
 from .grid import Grid
 from .model_file import ModelRecord, read_model, write_model
 from .prediction import Prediction
-from .provenance import Provenance
+from .provenance import Provenance, image_digest
 from .rules.pooled.rule import PooledRule
 from .rules.residual import ResidualRule
 from .settings import Settings
@@ -129,11 +130,63 @@ class TissueModel:
 
         With other classes, the residual rule or a learned threshold, it is trained anew.
         """
-        same_classes = [item.name for item in study.labelled_classes] == self.classes
-        if not (same_classes and isinstance(self.rule, PooledRule)) or self.settings.learns_threshold:
-            return self.train(study, settings=self.settings, store=store, progress=progress)
+        names, settings = [item.name for item in study.labelled_classes], self.settings
+        if settings.positive_class and name_key(settings.positive_class) not in map(name_key, names):
+            settings = settings.changed(positive_class=self._new_name(settings.positive_class, names))
+        if names != self.classes or not isinstance(self.rule, PooledRule) or settings.learns_threshold:
+            return self.train(study, settings=settings, store=store, progress=progress)
         with serial_blas():
             return _fit(study, self.settings, self.record.image_rule, progress or Progress(), store, self)
+
+    def _new_name(self, name: str, names: list[str]) -> str:
+        """What a class is called among `names`: the new name in its place, or else the only new one."""
+        old = {name_key(each): index for index, each in enumerate(self.classes)}
+        new = [each for each in names if name_key(each) not in old]
+        in_place = [each for each in new if names.index(each) == old.get(name_key(name))]
+        if len(names) == len(old) and (in_place or len(new) == 1):
+            return (in_place or new)[0]
+        return name
+
+    def renamed(self, names: Mapping[str, str]) -> TissueModel:
+        """The same model with other names for some of its classes.
+
+        Parameters
+        ----------
+        names
+            The new name for each old one. Names that the model does not have are passed over.
+
+        Examples
+        --------
+        >>> images = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8)
+        >>> TissueModel.train(images, ["a", "b"]).renamed({"a": "tumour"}).classes
+        ['tumour', 'b']
+        """
+        classes = [replace(item, name=names.get(item.name, item.name)) for item in self.record.classes]
+        if len({name_key(item.name) for item in classes}) < len(classes):
+            raise HistolexError("Two of the model's classes would share a name; to merge them, train again.")
+        new = {name_key(old): item.name for old, item in zip(self.classes, classes, strict=True)}
+        positive = self.settings.positive_class
+
+        def curve(title: str) -> str:
+            name, comma, scale = title.rpartition(", ") if title not in self.classes else (title, "", "")
+            return names.get(name, name) + comma + scale
+
+        changes = {
+            "classes": classes,
+            "settings": self.settings.changed(positive_class=positive and new.get(name_key(positive), positive)),
+            "objective": dict(sorted((curve(title), values) for title, values in self.objective.items())),
+        }
+        return replace(self, record=self.record.model_copy(update=changes))
+
+    def learned_only_from(self, study: Study, progress: Progress | None = None) -> bool:
+        """Whether the study has every image and class that the model learned from. A refit forgets any others."""
+        unseen = set(self.record.provenance.images)
+        for example in study.examples:
+            (progress or Progress()).check()
+            unseen.discard(image_digest(example.image))
+            if not unseen:
+                return set(self.classes) <= {each.name for each in study.labelled_classes}
+        return False
 
     def predict(
         self,
@@ -340,7 +393,8 @@ def _image_rule(study: Study, settings: Settings, progress: Progress) -> ImageRu
     for index, (fold, rest) in enumerate(usable):
         progress.update(index / len(usable), f"Learning the threshold, fold {index + 1} of {len(usable)}")
         model = _fit(rest, settings, ImageRule(), progress.quiet())
-        predictions = (model.predict(study.examples[i].image, progress=progress.quiet()) for i in fold)
+        tested = (study.examples[i] for i in fold)
+        predictions = (model.predict(each.image, progress=progress.quiet()).without(each.labels) for each in tested)
         grids += [(prediction.labels, prediction.subdivision) for prediction in predictions]
     return learn_image_rule(settings.image_rule, candidates, grids, truth[held_out])
 

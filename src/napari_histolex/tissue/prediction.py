@@ -1,14 +1,14 @@
 """A model's result on one image: a small grid of class probabilities."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ..study import Region, rasterize
+from ..study import Window
 from ..study.classes import is_ignore
+from ..study.labels import GivenLabels, as_labels
 from .decision import ImageRule
 
 FIELD = 4  # the rule's patches along the squares whose novelty and appearance are judged
@@ -81,12 +81,12 @@ class Prediction:
         """NaN where the pixel size is unknown."""
         return ((self.microns_per_pixel or np.nan) / 1000) ** 2
 
-    def without(self, regions: Sequence[Region]) -> Prediction:
+    def without(self, regions: GivenLabels) -> Prediction:
         """This prediction, unclassified wherever `regions` say Ignore."""
-        names = [name for name in {region.class_name for region in regions} if is_ignore(name)]
-        if not names:
+        labels = as_labels(regions)
+        if not (names := list(filter(is_ignore, labels.label_names))):
             return self
-        kept = rasterize(regions, names, self.probabilities.shape, step=self.cell_size) == 0
+        kept = labels.painter(names)(Window.whole(self.probabilities.shape), self.cell_size) == 0
         return replace(self, probabilities=self.probabilities * kept[..., None])
 
     def areas(self) -> pd.DataFrame:

@@ -128,7 +128,9 @@ class Evaluation:
         known, labelled = self.indices(prediction.classes), self.indices(example.class_names)
         self.unknown.update({self.classes[index] for index in np.setdiff1d(labelled, known)})
         unit: Hashable = (self.held_out == "patient" and patient_key(example)) or len(self.outcomes)
-        label, whole = example.image_label, isinstance(example.labels, str)
+        label, whole = example.image_label, example.labels.whole
+        # A labelled pixel beside an Ignore region may share its cell, so pixels are scored on every cell.
+        everywhere, prediction = prediction, prediction.without(example.labels)
         result = None
         if label and self._indices.get(name_key(label), -1) in known:
             called = self.indices([prediction.likeliest]) if prediction.likeliest else np.array([len(self.classes)])
@@ -138,9 +140,9 @@ class Evaluation:
             classes, cells, pixels = labelled_cells(example, prediction)
             if (kept := np.isin(labelled[classes], known)).any():
                 place = np.unravel_index(cells[kept], prediction.labels.shape)
-                called = np.r_[len(self.classes), known][prediction.labels[place]]
+                called = np.r_[len(self.classes), known][everywhere.labels[place]]
                 truth = labelled[classes[kept]]
-                result = self._count("pixel", unit, truth, called, prediction.probabilities[place], known, pixels[kept])
+                result = self._count("pixel", unit, truth, called, everywhere.probabilities[place], known, pixels[kept])
         if result is None:
             return
         self._kinds["image" if whole else "pixel"] += 1

@@ -11,10 +11,10 @@ from ...base.files import PathLike
 from ...base.words import counted, quoted
 from ...progress import Progress
 from ...study import Example, Study, read_study
+from ...study.labels import Pieces
 from ..folds import HeldOut, class_members, group_codes, grouped_folds, groups_by_class, patient_key
 from ..model import TissueModel
 from ..settings import Settings
-from .pieces import Pieces, divided, pieces_of
 from .truth import labelled_area
 
 
@@ -27,7 +27,8 @@ class Fold:
     def scored_classes(self) -> list[str]:
         """A class for each test image that has it, where training has it too and something to tell it from."""
         trained = {item.name for item in self.train.labelled_classes}
-        return [name for example in self.test for name in example.class_names if name in trained and len(trained) > 1]
+        tested = ([each.labels.whole] if each.labels.whole else each.class_names for each in self.test)
+        return [name for names in tested for name in names if name in trained and len(trained) > 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +104,7 @@ def _by_group(study: Study, held_out: HeldOut, n_folds: int, seed: int) -> Split
 
 def _by_region(study: Study, settings: Settings, n_folds: int, progress: Progress) -> Split:
     margins = [TissueModel.context(settings, example.image) for example in study.examples]
-    parts = [pieces_of(example, margin) for example, margin in zip(study.examples, margins, strict=True)]
+    parts = [example.labels.pieces(margin) for example, margin in zip(study.examples, margins, strict=True)]
     options = [_region_folds(study, parts, plan, progress) for plan in _plans(study, parts, n_folds)]
     # The margin can cut a class out of a fold's training, which makes the others easier; prefer folds that keep all.
     folds = max(options, key=lambda folds: (len(_scored(folds)), -_n_incomplete(folds), _scored(folds).total()))
@@ -132,9 +133,9 @@ def _n_incomplete(folds: list[Fold]) -> int:
 def _plans(study: Study, parts: list[Pieces], n_folds: int) -> list[np.ndarray]:
     """Ways to give each piece a fold, or -1 for a class's only piece. Neighbours go together, to share a margin."""
     rows = [
-        (piece.class_name, index, piece.centre[int(np.argmax(example.image.shape[:2]))])
+        (name, index, centre[int(np.argmax(example.image.shape[:2]))])
         for index, (example, part) in enumerate(zip(study.examples, parts, strict=True))
-        for piece in part.pieces
+        for name, centre in part.pieces
     ]
     names = np.array([name for name, _, _ in rows])
     order = np.array(sorted(range(len(rows)), key=lambda index: rows[index][1:]), np.intp)
@@ -146,11 +147,17 @@ def _plans(study: Study, parts: list[Pieces], n_folds: int) -> list[np.ndarray]:
     return [stratified, bands]
 
 
+def _divided(example: Example, pieces: Pieces, held: np.ndarray) -> tuple[Example, Example]:
+    """The example's training and test sides. Its diagnosis is on neither: the image as a whole is not held out."""
+    train, test = pieces.divide(held) if held.any() else (example.labels, [])
+    return Example(example.image, train, example.patient), Example(example.image, test, example.patient)
+
+
 def _region_folds(study: Study, parts: list[Pieces], plan: np.ndarray, progress: Progress) -> list[Fold]:
     folds, ends = [], np.cumsum([len(part.pieces) for part in parts])[:-1]
     for number in np.unique(plan[plan >= 0]):
         progress.check()
-        sides = list(map(divided, study.examples, parts, np.split(plan == number, ends)))
+        sides = list(map(_divided, study.examples, parts, np.split(plan == number, ends)))
         train, test = ([example for example in side if example.class_names] for side in zip(*sides, strict=True))
         folds.append(Fold(Study(train, study.classes), test))
     return [fold for fold in folds if fold.scored_classes]

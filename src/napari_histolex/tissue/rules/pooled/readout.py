@@ -6,7 +6,6 @@ held-out cells. The same held-out scores set the temperature. Where little is la
 tissue around the strokes and learns from that too.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +15,7 @@ from scipy.special import log_softmax, softmax
 from ....base.folds import assign_folds
 from ....base.parallel import parallel_map
 from ....progress import Progress
-from ....study import Example
+from ...crops import TrainingSet
 from ...features.context import SIGMAS
 from ...features.describer import Describer
 from ...folds import group_codes
@@ -50,10 +49,10 @@ class Readout:
     bias: np.ndarray
 
     @classmethod
-    def fit(cls, sample: CellSample, examples: Sequence[Example], describer: Describer, progress: Progress) -> Readout:
-        classes, patients = sample.classes, group_codes(examples)[sample.example]
+    def fit(cls, sample: CellSample, data: TrainingSet, describer: Describer, progress: Progress) -> Readout:
+        classes, patients = sample.classes, group_codes(data.examples)[sample.example]
         n_classes = classes.max() + 1
-        whole = np.array([isinstance(example.labels, str) for example in examples])[sample.example]
+        whole = data.whole[sample.example, classes]
         # A patient with many images, or an image with a large region, counts for more, but not in proportion.
         pair = np.unique(patients * n_classes + classes, return_inverse=True)[1]
         weights = _balanced(np.sqrt(np.where(whole, 1 / np.bincount(pair)[pair], sample.area)), classes)

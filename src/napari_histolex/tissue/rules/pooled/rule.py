@@ -64,7 +64,7 @@ class PooledRule:
         describer = describer or learn_describer(data, settings, rng, progress.part(0, 0.3, "Learning dictionaries"))
         part = progress.part(0.3, 0.85, "Describing the tissue")
         sample = sample_cells(data, grids, describer, store, settings.seed, part)
-        readout = Readout.fit(sample, data.examples, describer, progress.part(0.85, 1, "Fitting the read-out"))
+        readout = Readout.fit(sample, data, describer, progress.part(0.85, 1, "Fitting the read-out"))
         patients = group_codes(data.examples)[sample.field_example]
         gross = describer.shifts[:N_GROSS]
         familiarity = Familiarity.fit(sample.fields, sample.field_example, patients, sample.field_restained, gross)
