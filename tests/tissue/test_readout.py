@@ -68,7 +68,7 @@ def test_a_full_store_forgets_and_stays_right(model):
     np.testing.assert_allclose(
         model.predict(image, store=store).probabilities, model.predict(image).probabilities, atol=1e-3
     )
-    assert 0 < store._tiles.nbytes <= 3 << 20
+    assert 0 < store._tiles.currsize <= 3 << 20
 
 
 class TestUnfamiliarImages:

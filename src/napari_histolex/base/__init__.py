@@ -1,1 +1,1 @@
-"""What every other package stands on: errors, files, threads, caches, statistics and wording."""
+"""What every other package stands on: errors, files, threads, statistics and wording."""

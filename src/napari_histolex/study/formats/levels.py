@@ -8,13 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 
-from ...base.cache import ArrayCache
 from ...base.errors import HistolexError
 from ..windows import Window
 
 MAX_DECODED_BYTES = 4 << 30
-_decoded = ArrayCache(96 << 20)
+_KEPT_BYTES = 96 << 20
+# Four pieces are kept however large they are, since a few threads may each be working through one.
+_kept = cached(
+    LRUCache(_KEPT_BYTES, lambda piece: min(piece.nbytes, _KEPT_BYTES // 4)), condition=threading.Condition()
+)
 
 
 @contextmanager
@@ -34,7 +38,6 @@ class FileLevel:
 
     def __init__(self, path: Path, shape: Sequence[int], dtype: Any) -> None:
         self.path, self.shape, self.dtype = path, tuple(shape), np.dtype(dtype)
-        self._lock = threading.Lock()
 
     def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
         (top, bottom, _), (left, right, _) = index[0].indices(self.shape[0]), index[1].indices(self.shape[1])
@@ -60,8 +63,11 @@ class WholeLevel(FileLevel):
         self._decode = decode
 
     def _read(self, window: Window) -> np.ndarray:
-        with self._lock:
-            return _decoded.get(self, self._decode).reshape(self.shape)[window.slices]
+        return self._decoded()[window.slices]
+
+    @_kept
+    def _decoded(self) -> np.ndarray:
+        return self._decode().reshape(self.shape)
 
 
 class TiffLevel(FileLevel):
@@ -93,7 +99,7 @@ class TiffLevel(FileLevel):
             row, column = row + window.top // height, column + window.left // width
             place = Window(row * height, column * width, (row + 1) * height, (column + 1) * width)
             number = row * -(-self.shape[1] // width) + column
-            piece = _decoded.get((self, plane, number), partial(self._decoded_piece, plane, number, samples))
+            piece = self._decoded_piece(plane, number, samples)
             part = window.within(place).clipped(place.shape)
             values[(*place.within(window).clipped(window.shape).slices, plane)] = piece[part.slices]
         return values.reshape(*window.shape, -1)[..., : self.shape[2]]
@@ -104,6 +110,7 @@ class TiffLevel(FileLevel):
             window.top // height, window.left // width, -(-window.bottom // height), -(-window.right // width)
         )
 
+    @_kept
     def _decoded_piece(self, plane: int, number: int, samples: int) -> np.ndarray:
         offset, length = self._spans[plane, number]
         if not length:  # scanners leave out tiles of bare glass

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache, cachedmethod
 from scipy.linalg import block_diag
 
-from ...base.cache import ArrayCache
 from ...base.compiled import compiled
 from ...study import Image, Window
 from ...study.windows import grid_shape
@@ -95,7 +96,23 @@ class FeatureStore:
     """
 
     def __init__(self, max_bytes: int = 512 << 20) -> None:
-        self._tiles = ArrayCache(max_bytes)
+        self._tiles: LRUCache = LRUCache(max_bytes, lambda kept: kept[0].nbytes)
+        self._lock = Lock()
+
+    @cachedmethod(
+        lambda self: self._tiles,
+        lambda _, describer, image, step, tile, stain: (
+            id(describer),
+            id(image.levels[0]),
+            step,
+            tile,
+            stain.tobytes(),
+        ),
+        lambda self: self._lock,
+    )
+    def _tile(self, describer: Describer, image: Image, step: float, tile: Window, stain: np.ndarray) -> tuple:
+        """The descriptors, and then what must stay alive while its id is in the key."""
+        return describer.describe(image, step, tile, stain), describer, image
 
     def describe(
         self, describer: Describer, image: Image, step: float, cells: Window, restaining: np.ndarray = UNCHANGED
@@ -106,7 +123,6 @@ class FeatureStore:
         for part in cells.aligned_tiles(TILE):
             top, left = part.top - part.top % TILE, part.left - part.left % TILE
             tile = Window(top, left, top + TILE, left + TILE).clipped(grid)
-            key = (id(describer), id(image.levels[0]), step, tile, restaining.tobytes())
-            kept = self._tiles.get(key, partial(describer.describe, image, step, tile, restaining), (describer, image))
+            kept, *_ = self._tile(describer, image, step, tile, restaining)
             descriptors[part.within(cells).slices] = kept[part.within(tile).slices]
         return descriptors
