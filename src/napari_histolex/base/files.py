@@ -4,9 +4,10 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,7 +19,7 @@ _PROBES, _PROBE_BYTES = 64, 16 << 10
 
 def existing_file(path: PathLike, what: str) -> Path:
     path = Path(path)
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an overlong name)
+    if not path.is_file():
         if os.name != "nt" and (elsewhere := re.search(r"(?<![^/])[A-Za-z]:[/\\].*", str(path))):
             raise HistolexError(f"The {what} {elsewhere[0]} is a path on Windows; give its path on this computer.")
         raise HistolexError(f"The {what} {path} does not exist or is not a file; check the path.")
@@ -58,20 +59,34 @@ def parse_json(content: bytes) -> Any:
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """A binary file that replaces `path` only once it is whole and on the disk."""
-    path = Path(path)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    """A binary file that replaces `path` only once it is whole and on the disk.
+
+    A file that is replaced keeps its permissions and its group, and a symbolic link to it stays a link.
+    """
+    target = Path(path).resolve() if Path(path).is_file() else Path(path)
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
+                _copy_access(target, draft)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise HistolexError(
             f"{path} could not be written ({error.strerror or error}); free some space or choose another place."
         ) from error
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """There may be no old file, and some drives have neither groups nor permissions."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(new, -1, old.stat().st_gid)
+    with suppress(OSError):
+        shutil.copystat(old, new)  # unlike the mode alone, this has Linux's access lists
+        os.utime(new)

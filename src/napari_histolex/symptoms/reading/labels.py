@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ...base.errors import HistolexError
 from ...base.names import natural_order
+from ...base.words import counted
 from .cells import Cells, number, value_key
 from .coding import missing_codes
 from .vocabulary import GRADES, INITIALS, ROMAN
@@ -39,8 +40,8 @@ def class_names(cells: Cells) -> dict[str, str]:
         names[key] = spelt.setdefault(class_key(key), name if number(key) is None else key)
     if not 2 <= len(spelt) <= MAX_CLASSES:
         raise HistolexError(
-            f"The column {cells.name!r} cannot be the label, because it has {len(spelt):,} different "
-            f"value{'s' * (len(spelt) != 1)}; choose one with 2 to {MAX_CLASSES} classes, such as the stage."
+            f"The column {cells.name!r} cannot be the label, because it has {counted(len(spelt), 'different value')}; "
+            f"choose one with 2 to {MAX_CLASSES} classes, such as the stage."
         )
     return names
 
