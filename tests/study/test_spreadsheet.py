@@ -1,5 +1,6 @@
 """Text and workbooks, as spreadsheets save them."""
 
+import codecs
 import re
 import zipfile
 from datetime import date
@@ -23,11 +24,30 @@ WORDS = {
 
 @pytest.mark.parametrize("encoding", WORDS)
 @pytest.mark.parametrize("english_rows", [0, 30_000])
-def test_a_single_word_survives_its_encoding(tmp_path, encoding, english_rows):
+def test_a_single_word_survives_in_unicode_or_in_a_named_encoding(tmp_path, encoding, english_rows):
+    named = None if encoding.startswith("utf") else encoding
     for word in WORDS[encoding][: 1 if english_rows else None]:
         text = "image\tclass\r\n" + "b.png\tother\r\n" * english_rows + f"a.png\t{word}\r\n"
         (tmp_path / "a.txt").write_bytes(text.encode(encoding))
-        assert read_sheet(tmp_path / "a.txt", "table").iloc[-1].to_dict() == {"image": "a.png", "class": word}
+        sheet = read_sheet(tmp_path / "a.txt", "table", encoding=named)
+        assert sheet.iloc[-1].to_dict() == {"image": "a.png", "class": word}
+        assert codecs.lookup(sheet.attrs["encoding"]).name == encoding
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"), [("latin-99", "no encoding 'latin-99'"), ("hex", "no encoding"), ("ascii", "neither ascii")]
+)
+def test_a_wrong_encoding_is_named(tmp_path, encoding, cause):
+    (tmp_path / "a.csv").write_text("é,b\n1,2", "utf-8-sig")
+    assert list(read_sheet(tmp_path / "a.csv", "table", encoding="utf-8")) == ["é", "b"]
+    with pytest.raises(HistolexError, match=cause):
+        read_sheet(tmp_path / "a.csv", "table", encoding=encoding)
+
+
+@pytest.mark.parametrize("text", ["+AOk-", "~{ab~}", "\x1b$Bx", "a\x01\x02", "%PDF-", "# coding: cp500 é", "é"])
+def test_written_text_that_looks_like_another_encoding_reads_back(tmp_path, text):
+    write_sheet(pd.DataFrame({text: [text], "b": ["1"]}), tmp_path / "a.csv")
+    assert read_sheet(tmp_path / "a.csv", "table").to_dict("list") == {text: [text], "b": ["1"]}
 
 
 @pytest.fixture

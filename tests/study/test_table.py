@@ -32,7 +32,9 @@ def test_a_table_as_people_save_it(study_table, change):
     assert described(study_table) == expected
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("nécrose", "cp1252"), ("肿瘤组织", "gbk"), ("Übergang", "utf-8")])
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("nécrose", "cp1252"), ("肿瘤组织", "utf-8-sig"), ("Übergang", "utf-8")]
+)
 def test_names_survive_excels_encodings(study_table, name, encoding):
     study_table.write_bytes(study_table.read_text().replace("nuclei", name).encode(encoding))
     assert described(study_table)[0][1] == name

@@ -65,11 +65,23 @@ def test_chinese_as_excel_saves_it(tmp_path, encoding):
         ("cp1252", ["fièvre", "céphalée", "œdème"]),
         ("cp1252", ["riñón", "náuseas", "vómitos"]),
         ("cp932", ["倦怠感", "発熱", "めまい"]),
+        ("cp1254", ["ateş", "öksürük", "ağrı"]),
+        ("big5", ["發燒", "咳嗽", "疲勞"]),
     ],
 )
-def test_other_locales_as_excel_saves_them(tmp_path, encoding, names):
-    table = read(tmp_path, [HEADER.replace("V1,V2,V3,", ",".join([*names, ""])), *BODY], encoding)
-    assert list(table.data().values)[:3] == names
+def test_the_encoding_is_shown_and_can_be_named(tmp_path, encoding, names):
+    guessed = read(tmp_path, [HEADER.replace("V1,V2,V3,", ",".join([*names, ""])), *BODY], encoding)
+    assert f"read as {guessed.encoding};" in guessed.data().notes[0]
+    table = read_symptom_table(tmp_path / "table.csv", label="stage", encoding=encoding)
+    assert (table.encoding, list(table.data().values)[:3]) == (encoding, names)
+    with pytest.raises(HistolexError, match="read as latin-1, has no column"):
+        read_symptom_table(tmp_path / "table.csv", label="étape", encoding="latin-1")
+
+
+def test_korean_is_detected(tmp_path):
+    rows = [f"P{row},{'환자' if row % 2 else '정상'},{row % 3 % 2},{row % 5 % 2}" for row in range(60)]
+    table = read(tmp_path, ["id,진단,기침,발열", *rows], "cp949", "진단")
+    assert [column.name for column in table.columns] == ["id", "진단", "기침", "발열"]
 
 
 def test_rare_characters_in_utf_8_are_not_taken_for_another_encoding(tmp_path):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ..symptoms.reading.table import SymptomTable
 
 Table = Annotated[Path, typer.Argument(help="A CSV, TSV or xlsx file with a row for each patient.")]
+Encoding = Annotated[str | None, typer.Option(help="The encoding of the table, such as cp1254. Detected if left out.")]
 
 
 def _column_option(text: str, metavar: str = "COLUMN") -> Any:
@@ -36,6 +37,7 @@ def symptoms(
         list[str] | None, _column_option("Merge a class, as in IA=I, in place of the proposal. Repeatable.", "OLD=NEW")
     ] = None,
     preview: Annotated[bool, typer.Option("--preview", help="Show how the table is read, and stop.")] = False,
+    encoding: Encoding = None,
     **changes: Any,
 ) -> None:
     """Select a shorter list of symptoms from a table, and validate it."""
@@ -48,7 +50,7 @@ def symptoms(
 
     given = {Role.LABEL: [label], Role.SEX: [sex], Role.PATIENT_ID: [patient_id]}
     roles: dict[str, Role] = {}
-    imported = read_symptom_table(table, label=label)
+    imported = read_symptom_table(table, label=label, encoding=encoding)
     for role, names in (given | {Role.SYMPTOM: [*(symptom or [])], Role.LEFT_OUT: [*(leave_out or [])]}).items():
         for name in map(imported.find, filter(None, names)):
             if roles.setdefault(name, role) != role:
@@ -85,6 +87,7 @@ def apply_selection(
     selection: Annotated[Path, typer.Argument(help="The selection.json that `histolex symptoms` wrote.")],
     table: Table,
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")],
+    encoding: Encoding = None,
 ) -> None:
     """Give new patients the features of a saved selection."""
     if output.resolve() in (table.resolve(), selection.resolve()) or output.suffix.lower() != ".csv":
@@ -94,7 +97,7 @@ def apply_selection(
     from ..symptoms.simulate import SIMULATED
 
     saved = Selection.load(selection)
-    features = saved.apply(table)
+    features = saved.apply(table, encoding=encoding)
     write_sheet(features, output)
     print_text(*[SIMULATED] * saved.simulated, *features.attrs["notes"])
     print_text(f"Saved {output}: {len(saved.features):,} features for {len(features):,} rows.")

@@ -71,7 +71,7 @@ def _is_source(path: Path, table: SymptomTable) -> bool:
     if path.name.casefold() != table.source.casefold():
         return False
     try:
-        found = read_symptom_table(path)
+        found = read_symptom_table(path, encoding=table.encoding)
     except HistolexError:
         return False
     # A join adds a column that the file lacks.

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,9 +21,8 @@ SPARE_LINES = 200  # rows and columns allowed past a limit, for titles, totals a
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 _LAST_LINE = 1 << 21  # twice Excel's, which can save a million empty rows
-# What spreadsheets write. A table has too little text to tell more apart: Korean's, for one, is taken for Chinese.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1250", "cp1251", "cp1252", "cp932", "gb18030"]
-_NOT_ASCII, _WORD_SO_FAR = re.compile(rb"[\x80-\xff][0-9@-\xff]*"), re.compile(rb"[A-Za-z]*\Z")
+# What spreadsheets save. Big5 has to be named, since accented Western words would pass for it.
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le cp1250 cp1251 cp1252 cp1253 cp1254 cp932 cp949 gb18030"
 _END = "\0"  # no text table has it, so it can mark the last line
 
 Rows = dict[int, list[str]]  # the rows that are not empty, by their number in the file
@@ -42,18 +40,22 @@ def cell_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def text_rows(content: bytes, name: str, most_rows: int) -> Rows:
-    # English headers would outvote a few words of another script.
-    spans = (found.span() for found in islice(_NOT_ASCII.finditer(content), 100_000))
-    whole = (_WORD_SO_FAR.findall(content, max(start - 12, 0), start)[0] + content[start:end] for start, end in spans)
-    words = b" ".join(dict.fromkeys(whole))
-    encoding = chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
+def detect_encoding(content: bytes) -> str:
+    # chardet has no answer for what looks binary, as text with a stray control character does.
+    return (
+        chardet.detect(content, max_bytes=MAX_TABLE_BYTES, include_encodings=_ENCODINGS.split())["encoding"] or "utf-8"
+    )
+
+
+def text_rows(content: bytes, encoding: str, name: str, most_rows: int) -> Rows:
     try:
-        text = content.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
+        text = content.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise HistolexError(f"There is no encoding {encoding!r}; name one such as utf-8, cp1252 or gb18030.") from None
+    except UnicodeError:
         text = _END
     if _END in text:
-        raise HistolexError(f"The {name} is neither a text table nor xlsx; save it as CSV (UTF-8) or xlsx.")
+        raise HistolexError(f"The {name} is neither {encoding} text nor xlsx; save it as CSV (UTF-8) or xlsx.")
     return _filled(_split(text, name), cache(cell_text), name, most_rows)
 
 

@@ -10,22 +10,33 @@ import pandas as pd
 from ..base.errors import HistolexError
 from ..base.files import PathLike, atomic_write, read_file
 from ..base.names import header_key
-from .rows import FORMULA_STARTS, MAX_ROWS, MAX_TABLE_BYTES, Rows, text_rows, workbook_rows
+from .rows import FORMULA_STARTS, MAX_ROWS, MAX_TABLE_BYTES, Rows, detect_encoding, text_rows, workbook_rows
 
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_WORKBOOK_SUFFIXES)
 
 
-def read_sheet(path: PathLike, what: str, header_has: Collection[str] = (), most_rows: int = MAX_ROWS) -> pd.DataFrame:
+def read_sheet(
+    path: PathLike,
+    what: str,
+    header_has: Collection[str] = (),
+    most_rows: int = MAX_ROWS,
+    *,
+    encoding: str | None = None,
+) -> pd.DataFrame:
     """The table's cells as trimmed text, indexed by their row in the file.
 
     The header is the first row with one of the names `header_has` or, failing that, the first that is mostly filled.
     Of several sheets, the fullest with such a name is read, and `attrs["sheet"]` names it. Reading stops soon after
-    `most_rows`.
+    `most_rows`. Text is read as `encoding`, which is detected if it is not given; `attrs["encoding"]` names it.
     """
     content, name = read_file(path, what, MAX_TABLE_BYTES), f"{what} {path}"
     workbook = Path(path).suffix.lower() in _WORKBOOK_SUFFIXES
-    sheets = workbook_rows(content, name, most_rows) if workbook else {"": text_rows(content, name, most_rows)}
+    if workbook:
+        sheets = workbook_rows(content, name, most_rows)
+    else:
+        encoding = encoding or detect_encoding(content)
+        sheets = {"": text_rows(content, encoding, name, most_rows)}
     sheets = {title: rows for title, rows in sheets.items() if rows}
     if not sheets:
         raise HistolexError(f"The {name} is empty; add a header and a row for each entry.")
@@ -43,24 +54,22 @@ def read_sheet(path: PathLike, what: str, header_has: Collection[str] = (), most
     frame = pd.DataFrame(cells[:, used], list(body), [names[column] for column in used], dtype=object)
     if len(sheets) > 1:
         frame.attrs["sheet"] = title
+    if not workbook:
+        frame.attrs["encoding"] = encoding
     return frame
 
 
 def write_sheet(table: pd.DataFrame, path: PathLike) -> None:
     """Write CSV that Excel opens with its accents, and in which no text becomes a formula."""
+    text = table.map(inert).rename(columns=inert).to_csv(index=False)
     with atomic_write(path) as file:
-        table.map(inert).rename(columns=inert).to_csv(file, index=False, encoding=_encoding_for(table))
+        # Excel needs a byte-order mark for anything but ASCII, and many other programs trip over one.
+        file.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
 def inert(value: object) -> object:
     """`value` as a spreadsheet cell that is never evaluated."""
     return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
-
-
-def _encoding_for(table: pd.DataFrame) -> str:
-    """Excel needs a byte-order mark for anything but ASCII, and many other programs trip over one."""
-    texts = [*table.columns, *table.select_dtypes(exclude="number").to_numpy().ravel()]
-    return "ascii" if all(str(text).isascii() for text in texts) else "utf-8-sig"
 
 
 def _header_row(rows: Rows, header_has: Collection[str]) -> tuple[int, bool]:

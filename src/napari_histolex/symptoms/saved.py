@@ -91,12 +91,16 @@ class Selection(Checked):
                 f"The selection {path} is damaged ({where}: {fault['msg']}); export it again."
             ) from None
 
-    def apply(self, patients: PathLike | pd.DataFrame) -> pd.DataFrame:
-        """The ids and features of new patients, by row. `attrs["notes"]` says what was filled or set aside."""
-        sheet = Sheet.of(patients) if isinstance(patients, pd.DataFrame) else Sheet.read(patients, self.symptoms)
+    def apply(self, patients: PathLike | pd.DataFrame, *, encoding: str | None = None) -> pd.DataFrame:
+        """The ids and features of new patients, by row. `attrs["notes"]` says what was filled or set aside.
+
+        `encoding` is that of a text file, in place of the detected one.
+        """
+        is_frame = isinstance(patients, pd.DataFrame)
+        sheet = Sheet.of(patients) if is_frame else Sheet.read(patients, self.symptoms, encoding=encoding)
         if absent := [name for name in self.symptoms if not sheet.match(name)]:
             raise HistolexError(
-                f"The table has no column {listed(map(repr, absent))}; add each, with NA where it was not recorded."
+                f"{sheet.title} has no column {listed(map(repr, absent))}; add each, with NA where it was not recorded."
             )
         values = np.column_stack([self._read(sheet, name) for name in self.symptoms])
         positions = {name: position for position, name in enumerate(self.symptoms)}

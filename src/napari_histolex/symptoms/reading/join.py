@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -60,7 +60,7 @@ class TissueClasses:
         classes = {key: self.classes[partner] for key, partner in partners.items()}
         text = pd.Series([classes.get(name_key(text), "") for text in cells.text], sheet.rows, object)
         notes = (*sheet.notes, *self._notes(own, partners, id_column))
-        return Sheet(sheet.columns | {column: Cells.of(column, text)}, sheet.rows, notes)
+        return replace(sheet, columns=sheet.columns | {column: Cells.of(column, text)}, notes=notes)
 
     def _notes(self, own: dict[str, str], partners: dict[str, str], id_column: str) -> Iterator[str]:
         yield f"{len(partners):,} of {len(own):,} patients were found in {self.source} by {id_column!r}."

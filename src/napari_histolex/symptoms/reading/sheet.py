@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 
@@ -28,12 +28,28 @@ class Sheet:
     columns: dict[str, Cells]
     rows: pd.Index
     notes: tuple[str, ...]
+    encoding: str | None = None  # of a text file
 
     @classmethod
-    def read(cls, path: PathLike, header_has: Collection[str] = (), most_patients: int = MAX_ROWS) -> Sheet:
-        text = read_sheet(path, "symptom table", header_has, most_patients)
+    def read(
+        cls,
+        path: PathLike,
+        header_has: Collection[str] = (),
+        most_patients: int = MAX_ROWS,
+        encoding: str | None = None,
+    ) -> Sheet:
+        text = read_sheet(path, "symptom table", header_has, most_patients, encoding=encoding)
         notes = [f"The sheet {text.attrs['sheet']!r} was read."] if "sheet" in text.attrs else []
-        return cls._of_text(text, notes, most_patients)
+        encoding = text.attrs.get("encoding")
+        if encoding not in (None, "ascii"):
+            notes.append(f"The text was read as {encoding}; if any name is garbled, give the file's own encoding.")
+        text.attrs.clear()  # or pandas copies them with every column
+        return replace(cls._of_text(text, notes, most_patients), encoding=encoding)
+
+    @property
+    def title(self) -> str:
+        """For a message about a name that is not found, of which a wrong encoding may be the cause."""
+        return "The table" if self.encoding in (None, "ascii") else f"The table, read as {self.encoding},"
 
     @classmethod
     def of(cls, frame: pd.DataFrame, most_patients: int = MAX_ROWS) -> Sheet:
@@ -75,7 +91,7 @@ class Sheet:
         if found := self.match(name):
             return found
         near = get_close_matches(name, list(self.columns), 3) or self.columns
-        raise HistolexError(f"The table has no column {name!r}; choose one such as {listed(map(repr, near), 8)}.")
+        raise HistolexError(f"{self.title} has no column {name!r}; choose one such as {listed(map(repr, near), 8)}.")
 
 
 def _check_size(shape: tuple[int, int], most_patients: int, spare_rows: int = 0) -> None:

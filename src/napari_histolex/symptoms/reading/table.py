@@ -60,6 +60,11 @@ class SymptomTable:
         bare = cls(source, simulated, [], {}, False, sheet, {})
         return bare.with_roles({} if label is None else {label: Role.LABEL})
 
+    @property
+    def encoding(self) -> str | None:
+        """The encoding that a text file was read in. A workbook or a frame has none."""
+        return self._sheet.encoding
+
     def name_of(self, role: Role) -> str | None:
         """The first column with this role."""
         return next((column.name for column in self.columns if column.role == role), None)
@@ -133,9 +138,17 @@ class SymptomTable:
         return in_order(set(class_names(self._sheet.columns[label]).values())) if label else []
 
 
-def read_symptom_table(path: PathLike, *, label: str | None = None) -> SymptomTable:
-    """Read CSV, TSV or xlsx with a row for each patient, and propose a role for each column."""
-    sheet = Sheet.read(path, [label] if label else [], MAX_PATIENTS)
+def read_symptom_table(path: PathLike, *, label: str | None = None, encoding: str | None = None) -> SymptomTable:
+    """Read CSV, TSV or xlsx with a row for each patient, and propose a role for each column.
+
+    Parameters
+    ----------
+    label
+        The column with each patient's stage or class, in place of the proposed one.
+    encoding
+        The encoding of a text file, such as "cp1254", in place of the detected one.
+    """
+    sheet = Sheet.read(path, [label] if label else [], MAX_PATIENTS, encoding)
     return SymptomTable._of(sheet, label, Path(path).name, simulated=False)
 
 
