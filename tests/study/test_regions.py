@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 import shapely
+from skimage import measure
 
 from napari_histolex import HistolexError
 from napari_histolex.study import Region, rasterize, read_regions
@@ -22,12 +23,13 @@ def test_a_raster_holds_the_cells_whose_centres_are_inside(seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_traced_regions_are_valid_and_apart_and_give_their_raster_back(seed):
     rng, names = np.random.default_rng(seed), ["a", "b", "c"]
-    labels = rng.integers(rng.integers(2, 5), size=rng.integers(1, 12, 2), dtype=np.uint8).repeat(seed % 3 + 1, 0)
+    labels = rng.integers(rng.integers(2, 5), size=rng.integers(1, 40, 2), dtype=np.uint8).repeat(seed % 3 + 1, 0)
     regions = trace_labels(labels, names)
     np.testing.assert_array_equal(rasterize(regions, names, labels.shape), labels)
     polygons = [region.geometry for region in regions]
     assert shapely.is_valid(polygons).all()
-    assert shapely.union_all(polygons).area == pytest.approx(shapely.area(polygons).sum())
+    assert shapely.union_all(polygons).area == shapely.area(polygons).sum() == np.count_nonzero(labels)
+    assert [polygon.geom_type for polygon in polygons] == ["Polygon"] * measure.label(labels, connectivity=1).max()
 
 
 def test_later_regions_cover_earlier_ones():

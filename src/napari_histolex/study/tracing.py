@@ -1,6 +1,7 @@
 """From rasters to geometry."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import contourpy
 import numpy as np
@@ -11,20 +12,25 @@ from .regions import Region
 
 
 def trace(inside: np.ndarray, *, origin: tuple[float, float] = (0, 0), step: float = 1.0) -> list[shapely.Polygon]:
-    """Polygons that hold the centres of the true cells and no others. The grid is placed as in `rasterize`."""
-    contours = contourpy.contour_generator(z=np.pad(inside, 1), fill_type="OuterOffset")
-    polygons = []
-    for points, offsets in zip(*contours.filled(0.5, 2), strict=True):
-        rings = np.split(np.asarray(points), np.asarray(offsets)[1:-1])
-        shell, *holes = ((_corners(ring) - 0.5) * step + origin[::-1] for ring in rings)
-        polygons.append(shapely.Polygon(shell, holes))
-    return polygons
+    """A polygon for each connected area of true cells, along their edges. The grid is placed as in `rasterize`."""
+    contours = contourpy.contour_generator(z=np.pad(inside, 1), fill_type="ChunkCombinedOffsetOffset")
+    found: Any = contours.filled(0.75, 2)  # above a half, cells that share only a corner stay apart
+    (points,), (ring_starts,), (polygon_starts,) = found
+    if points is None:
+        return []
+    # A contour runs straight along the cells' edges, and takes a slanting step wherever it cuts one of their corners.
+    rings, steps = _owners(ring_starts), np.diff(points, axis=0)
+    turns = (rings[1:] == rings[:-1]) & steps.all(axis=1)
+    corners = np.floor(points[:-1] + steps / 2)[turns]
+    polygons = shapely.polygons(shapely.linearrings(corners, indices=rings[1:][turns]), indices=_owners(polygon_starts))
+    pinched = ~shapely.is_valid(polygons)  # a ring touches itself at a corner
+    polygons[pinched] = shapely.buffer(polygons[pinched], 0)
+    return shapely.transform(polygons, lambda xy: xy * step + origin[::-1]).tolist()
 
 
-def _corners(ring: np.ndarray) -> np.ndarray:
-    """The points of a closed ring at which it turns."""
-    steps = np.diff(ring, axis=0, prepend=ring[-2:-1])
-    return ring[:-1][steps[:-1, 0] * steps[1:, 1] != steps[:-1, 1] * steps[1:, 0]]
+def _owners(starts: np.ndarray) -> np.ndarray:
+    """For each item, the number of the run that holds it."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
 def trace_labels(labels: np.ndarray, class_names: Sequence[str]) -> list[Region]:

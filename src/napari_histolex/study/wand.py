@@ -44,7 +44,7 @@ def similar_area(image: Image, seeds: Sequence[tuple[float, float]], step: float
     gaps, _ = ndimage.label(ndimage.binary_fill_holes(area) & ~area)
     area |= (gaps > 0) & (np.bincount(gaps.ravel())[gaps] <= _LARGEST_HOLE)
     polygons = trace(area, origin=(window.top * step, window.left * step), step=step)
-    return shapely.union_all(polygons).simplify(step / 2)
+    return shapely.union_all(polygons).simplify(0.75 * step)  # just enough to straighten a diagonal's stairs
 
 
 def _looks(pixels: np.ndarray) -> np.ndarray:
