@@ -204,14 +204,26 @@ def test_a_table_sorts_by_value_and_copies_what_is_selected(qtbot):
     table = FrameTable()
     qtbot.addWidget(table)
     table.show_frame(pd.DataFrame({"name": ["V10", "=V1", "V2"], "share": [100.0, np.nan, 9.5]}))
+
+    def shown():
+        return [table.model().index(row, 0).data() for row in range(3)]
+
     table.selectRow(0)
+    table.sortByColumn(1, Qt.SortOrder.DescendingOrder)
+    assert shown() == ["V10", "V2", "=V1"]
     table.sortByColumn(1, Qt.SortOrder.AscendingOrder)
     table.copy()
     assert QApplication.clipboard().text() == "name\tshare\nV2\t9.5\nV10\t100.0\n'=V1\t\n"
     table.sortByColumn(0, Qt.SortOrder.AscendingOrder)
-    assert table.cells.order.tolist() == [1, 2, 0]
+    assert shown() == ["=V1", "V2", "V10"]
     qtbot.keyClick(table, Qt.Key.Key_C, Qt.KeyboardModifier.ControlModifier)
     assert QApplication.clipboard().text() == "name\tshare\nV10\t100.0\n"
+    table.show_frame(pd.DataFrame({"name": ["c", "a", "B"], "share": 1}))
+    table.select_rows([0, 1])
+    assert (shown(), table.selected_rows()) == (["a", "B", "c"], [1, 0])
+    table.sortByColumn(1, Qt.SortOrder.DescendingOrder)
+    table.show_frame(pd.DataFrame({"other": ["b", "c", "a"]}))
+    assert shown() == ["b", "c", "a"]
 
 
 def test_columns_that_do_not_fit_are_given_for_the_selected_row(qtbot):

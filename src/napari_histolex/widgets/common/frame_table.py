@@ -1,15 +1,17 @@
 """A pandas table on screen, which sorts by value and copies to a spreadsheet."""
 
-import re
+from collections.abc import Iterable
+from functools import cache
 from textwrap import fill, shorten
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from qtpy.QtCore import QAbstractTableModel, QEvent, QItemSelectionModel, QModelIndex, Qt
+from qtpy.QtCore import QAbstractTableModel, QEvent, QItemSelectionModel, QModelIndex, QSortFilterProxyModel, Qt
 from qtpy.QtGui import QGuiApplication, QKeyEvent, QKeySequence, QResizeEvent
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
+from ...base.names import natural_order
 from ...reports.cells import as_text, clipboard_text, numeric_columns
 from .parts import plain_tip, show_text, text_label
 
@@ -19,35 +21,26 @@ _HEADING_LETTERS, _MOST_DETAILS = 10, 400
 _TOP = QModelIndex()
 
 
-def _natural(text: str) -> list[str | int]:
-    """A key that puts V2 before V10."""
-    parts = re.split(r"([0-9]{1,18})", text.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
 class FrameModel(QAbstractTableModel):
-    """`order` holds the frame's row for each row shown."""
-
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
         self.set_frame(pd.DataFrame())
 
     def set_frame(self, frame: pd.DataFrame) -> None:
         self.beginResetModel()
-        self.frame, self.order = frame, np.arange(len(frame))
-        self._cells = as_text(frame).to_numpy()
-        self._numeric = numeric_columns(frame)
+        self.frame, self._cells, self._numeric = frame, as_text(frame).to_numpy(), numeric_columns(frame)
+        self.sort_keys = cache(self._sort_keys)
         self.endResetModel()
 
     def rowCount(self, parent: QModelIndex = _TOP) -> int:
-        return 0 if parent.isValid() else len(self.order)
+        return 0 if parent.isValid() else len(self.frame)
 
     def columnCount(self, parent: QModelIndex = _TOP) -> int:
         return 0 if parent.isValid() else len(self._numeric)
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         if role in (_Role.DisplayRole, _Role.ToolTipRole):
-            text = self._cells[self.order[index.row()], index.column()]
+            text = self._cells[index.row(), index.column()]
             return plain_tip(text) if text and role == _Role.ToolTipRole else text
         if role == _Role.TextAlignmentRole and self._numeric[index.column()]:
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -62,22 +55,23 @@ class FrameModel(QAbstractTableModel):
                 return plain_tip(name)
         return None
 
-    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
-        """Empty numbers come last in either direction. A column of -1 is the frame's own order."""
-        rows, descending = np.arange(len(self.frame)), order == Qt.SortOrder.DescendingOrder
-        if 0 <= column < len(self._numeric):
-            cells, values = self._cells[:, column], self.frame.iloc[:, column]
-            if self._numeric[column]:
-                rows = np.argsort(values.to_numpy(float) * (-1 if descending else 1), kind="stable")
-            else:
-                rows = np.array(sorted(rows, key=lambda row: _natural(cells[row]), reverse=descending), int)
-        self.layoutAboutToBeChanged.emit()
-        # The selection follows its rows.
-        held, place = self.persistentIndexList(), np.argsort(rows)
-        moved = [self.index(int(place[self.order[each.row()]]), each.column()) for each in held]
-        self.order = rows
-        self.changePersistentIndexList(held, moved)
-        self.layoutChanged.emit()
+    def _sort_keys(self, column: int, order: Qt.SortOrder) -> list[Any]:
+        """Empty numbers come last in either direction."""
+        if not self._numeric[column]:
+            return [natural_order(text.casefold()) for text in self._cells[:, column]]
+        last = np.inf if order == Qt.SortOrder.AscendingOrder else -np.inf
+        return self.frame.iloc[:, column].astype(float).fillna(last).tolist()
+
+
+class _Sorted(QSortFilterProxyModel):
+    def __init__(self, cells: FrameModel) -> None:
+        super().__init__(cells)
+        self._cells = cells
+        self.setSourceModel(cells)
+
+    def lessThan(self, left: QModelIndex, right: QModelIndex) -> bool:
+        keys = self._cells.sort_keys(left.column(), self.sortOrder())
+        return keys[left.row()] < keys[right.row()]
 
 
 class FrameTable(QTableView):
@@ -88,7 +82,8 @@ class FrameTable(QTableView):
         self.details = text_label()
         self._wanted = self._least = np.zeros(0, int)
         self.cells = FrameModel(self)
-        self.setModel(self.cells)
+        self._sorted = _Sorted(self.cells)
+        self.setModel(self._sorted)
         columns, rows, selection = self.horizontalHeader(), self.verticalHeader(), self.selectionModel()
         assert columns is not None
         assert rows is not None
@@ -114,7 +109,6 @@ class FrameTable(QTableView):
         if not frame.columns.equals(self.cells.frame.columns):
             self._columns.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.cells.set_frame(frame)
-        self.cells.sort(self._columns.sortIndicatorSection(), self._columns.sortIndicatorOrder())
         self.ensurePolished()
         columns, letters = range(frame.shape[1]), self._columns.fontMetrics()
         titles = (self.cells.headerData(column, Qt.Orientation.Horizontal) for column in columns)
@@ -147,7 +141,7 @@ class FrameTable(QTableView):
         names, rows = self.cells.frame.columns, self.selection.selectedRows()
         if len(rows) == 1:
             cut = [column for column, wanted in enumerate(self._wanted) if self.columnWidth(column) < wanted]
-            cells = {names[column]: self.cells.data(rows[0].siblingAtColumn(column)) for column in cut}
+            cells = {names[column]: rows[0].siblingAtColumn(column).data() for column in cut}
             text = " · ".join(f"{name}: {cell}" for name, cell in cells.items() if cell)
         else:
             hidden = [str(name) for column, name in enumerate(names) if self.isColumnHidden(column)]
@@ -160,18 +154,22 @@ class FrameTable(QTableView):
 
     def selected_rows(self) -> list[int]:
         """Positions in the frame, in the order shown."""
-        return self.cells.order[sorted(index.row() for index in self.selection.selectedRows())].tolist()
+        return self._in_frame(sorted(index.row() for index in self.selection.selectedRows()))
+
+    def _in_frame(self, shown: Iterable[int]) -> list[int]:
+        return [self._sorted.mapToSource(self._sorted.index(row, 0)).row() for row in shown]
 
     def select_rows(self, rows: list[int]) -> None:
         flags = QItemSelectionModel.SelectionFlag
         self.selection.clearSelection()
-        for shown in np.flatnonzero(np.isin(self.cells.order, rows)):
-            self.selection.select(self.cells.index(int(shown), 0), flags.Select | flags.Rows)
+        for row in rows:
+            self.selection.select(self._sorted.mapFromSource(self.cells.index(row, 0)), flags.Select | flags.Rows)
 
     def copy(self, rows: list[int] | None = None) -> None:
         """Put these rows, or all, on the clipboard."""
         if clipboard := QGuiApplication.clipboard():
-            clipboard.setText(clipboard_text(self.cells.frame.iloc[rows or self.cells.order]))
+            frame = self.cells.frame
+            clipboard.setText(clipboard_text(frame.iloc[rows or self._in_frame(range(len(frame)))]))
 
     def event(self, event: QEvent | None) -> bool:
         if isinstance(event, QKeyEvent) and event.matches(QKeySequence.StandardKey.Copy):
