@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,10 @@ from napari_histolex.base.errors import HistolexError
 from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.reports.cohort import Case, find_cases, predict_cohort
 from napari_histolex.reports.cohort.folder import OutputFolder
-from napari_histolex.study import Region, read_regions, write_regions
+from napari_histolex.reports.exchange import export_prediction, export_regions
+from napari_histolex.reports.figures import Theme, render
+from napari_histolex.study import Region, read_image, read_regions, write_regions
+from napari_histolex.study.project.images import images_under
 
 
 def save(pixels, path):
@@ -62,6 +66,17 @@ def test_a_rerun_redoes_only_what_has_changed(run, model, study_table, tmp_path)
     assert run(study_table, microns_per_pixel=0.5).reused == 0
     assert run(study_table, microns_per_pixel=0.5, model=replace(model)).reused == 4
     assert run(study_table, microns_per_pixel=0.5, model=model.with_image_rule("proportion", "nuclei", 0.5)).reused == 0
+
+
+def test_a_rerun_notices_files_of_one_size_and_age_that_were_swapped(run, tmp_path):
+    files = [save(texture(name), tmp_path / f"{name}.bmp") for name in ("nuclei", "fibres")]
+    for file in files:
+        os.utime(file, (1e9, 1e9))
+    assert run(*files).images["class"].tolist() == ["nuclei", "fibres"]
+    for old, new in pairwise([tmp_path / "spare", *files, tmp_path / "spare"]):
+        new.rename(old)
+    again = run(*files)
+    assert (again.reused, again.images["class"].tolist()) == (0, ["fibres", "nuclei"])
 
 
 def test_nothing_stale_stays_among_the_results(run, model, study_table, tmp_path):
@@ -132,6 +147,19 @@ def test_a_scan_takes_no_masks_outputs_or_parts_of_slides(run, tmp_path):
     run(tmp_path / "b.jpg")
     assert names(tmp_path, tmp_path / "a.png") == ["a.png", "b.jpg", "scan.vms", "slide.mrxs"]
     assert find_cases([tmp_path])[0].patient == "P1"
+
+
+def test_a_scan_knows_our_own_pictures_under_any_name(run, model, tmp_path):
+    image = read_image(save(texture("nuclei"), tmp_path / "a.png"))
+    cohort = run(tmp_path / "a.png")
+    (cohort.folder / cohort.images["overlay"][0]).rename(tmp_path / "renamed.png")
+    for suffix in ("png", "tif"):
+        export_prediction(tmp_path / f"map.{suffix}", model.predict(image), image)
+        export_regions(tmp_path / f"regions.{suffix}", [], [], image)
+    (tmp_path / "figure.png").write_bytes(render(lambda _: None, Theme(), (20, 20)))
+    PIL.Image.fromarray(texture("nuclei")).quantize().save(tmp_path / "palette.tif")
+    (tmp_path / "damaged.png").touch()
+    assert [path.name for path in images_under(tmp_path)] == names(tmp_path) == ["a.png", "damaged.png", "palette.tif"]
 
 
 def test_the_files_of_a_dicom_series_are_one_slide(data, tmp_path):

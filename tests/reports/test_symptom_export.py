@@ -98,7 +98,7 @@ def test_a_second_export_leaves_no_stale_table_and_spares_other_files(analysis, 
 
 @pytest.mark.usefixtures("no_figures")
 def test_the_input_and_the_users_files_are_never_replaced(analysis, table, path, tmp_path):
-    with pytest.raises(HistolexError, match="the table being analysed"):
+    with pytest.raises(HistolexError, match="which is an input"):
         export_analysis(analysis, table, path.parent)
     assert list(path.parent.iterdir()) == [path]
     (tmp_path / "patients.csv").write_text("mine")
@@ -113,7 +113,7 @@ def test_an_earlier_result_that_is_now_the_input_is_kept_even_when_joined(analys
     pd.DataFrame({"patient": analysis.data.ids, "class": analysis.data.labels}).to_csv(tmp_path / "p.csv", index=False)
     again = read_symptom_table(reduced, label="stage")
     for source in (again, again.with_tissue(tmp_path / "p.csv")):
-        with pytest.raises(HistolexError, match="the table being analysed"):
+        with pytest.raises(HistolexError, match="which is an input"):
             symptom_export.check_folder(reduced.parent, source, analysis.settings)
 
 

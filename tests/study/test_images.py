@@ -76,13 +76,20 @@ def test_shrinking_does_not_alias(step):
         ({"resolution": (300, 300), "resolutionunit": "INCH"}, None),
         ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": "um"}}, 0.25),
         ({"ome": True, "metadata": {"PhysicalSizeX": 250, "PhysicalSizeXUnit": "nm"}}, 0.25),
-        ({"description": '<Pixels PhysicalSizeX="0.25" PhysicalSizeXUnit="&#181;m"/>', "metadata": None}, 0.25),
+        ({"ome": True, "resolution": (20_000, 20_000), "resolutionunit": "CENTIMETER"}, 0.5),
         ({}, None),
     ],
 )
 def test_pixel_size(tmp_path, options, expected):
     tifffile.imwrite(tmp_path / "a.tif", RGB, **options)
     assert read_image(tmp_path / "a.tif").microns_per_pixel == expected
+
+
+def test_the_pixel_size_of_an_ome_tiff_is_its_first_images(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif", ome=True) as tiff:
+        for size in (0.25, 8):
+            tiff.write(RGB, metadata={"PhysicalSizeX": size, "PhysicalSizeXUnit": "µm"})
+    assert read_image(tmp_path / "a.tif").microns_per_pixel == 0.25
 
 
 def test_a_tiff_that_states_more_rows_than_it_holds_is_refused(tmp_path):

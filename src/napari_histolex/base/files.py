@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from .errors import HistolexError
 
 PathLike = str | os.PathLike[str]
+SOFTWARE = "napari-histolex"  # in the pictures that we draw, so that they are never taken for tissue
 _PROBES, _PROBE_BYTES = 64, 16 << 10
 
 
@@ -36,6 +37,12 @@ def read_file(path: PathLike, what: str, most_bytes: int) -> bytes:
         raise HistolexError(f"The {what} {path} cannot be opened ({error.strerror}); check its permissions.") from error
 
 
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """Tells a file from the one that it replaced on this disk, even one of the same size and age."""
+    stat = path.stat()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
 def content_digest(path: PathLike) -> str:
     """Knows a file by its size and a megabyte spread over all of it, so that a slide costs no more than a snapshot."""
     with Path(path).open("rb") as file:
@@ -55,6 +62,28 @@ def parse_json(content: bytes) -> Any:
         return json.loads(content)
     except RecursionError:  # each version of Python has its own words for it
         raise ValueError("it is nested too deeply") from None
+
+
+def check_output_folder(
+    folder: Path,
+    replaced: Iterable[Path] = (),
+    is_input: Callable[[Path], bool] = lambda _: False,
+    is_earlier: Callable[[Path], bool] = lambda _: False,
+) -> None:
+    """Refuse, before the work is done, a folder that cannot take its results.
+
+    Of the files that they would replace, each must be an earlier result, and none an input.
+    """
+    nearest = next(filter(os.path.exists, [folder, *folder.absolute().parents]), None)
+    if nearest and not nearest.is_dir():
+        raise HistolexError(f"{nearest} is a file, so nothing can be written in it; name a folder.")
+    if not (nearest and os.access(nearest, os.W_OK)):
+        raise HistolexError(f"The folder {nearest or folder} cannot be written to; choose another place.")
+    for file in filter(os.path.lexists, replaced):
+        if is_input(file):
+            raise HistolexError(f"The results would replace {file}, which is an input; choose another folder.")
+        if not is_earlier(file):
+            raise HistolexError(f"{file} is in the way, and is not from an earlier run; choose another folder.")
 
 
 @contextmanager

@@ -1,11 +1,9 @@
 """What every command shares: printing, progress bars, errors as one sentence, and options made from settings."""
 
 import inspect
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -21,15 +19,6 @@ def print_text(*lines: str, err: bool = False) -> None:
     """Print text from the user's files without the control characters that a terminal would obey."""
     for line in lines:
         typer.echo("".join(letter if letter.isprintable() else " " for letter in line), err=err)
-
-
-def check_writable(folder: Path) -> None:
-    """Refuse, before the work is done, a folder that could not take its result."""
-    nearest = next(filter(os.path.exists, [folder, *folder.absolute().parents]), None)
-    if nearest and not nearest.is_dir():
-        raise HistolexError(f"{nearest} is a file, so nothing can be written in it; name a folder.")
-    if not (nearest and os.access(nearest, os.W_OK)):
-        raise HistolexError(f"The folder {nearest or folder} cannot be written to; choose another place.")
 
 
 def reporting_errors(command: Command) -> Command:

@@ -7,7 +7,7 @@ import typer
 
 from ..base.errors import HistolexError
 from ..tissue.settings import Settings
-from .console import check_writable, print_text, progress_bar, with_options
+from .console import print_text, progress_bar, with_options
 from .tissue import StudyTable
 
 _FOLDS = 5
@@ -30,7 +30,6 @@ def evaluate(
         raise HistolexError(
             "A saved model has its own settings and needs no folds; leave out those options or --model."
         )
-    check_writable(output)
     with progress_bar() as progress:
         from ..reports.tissue_export import check_folder, export_evaluation
         from ..tissue import TissueModel, validation

@@ -7,7 +7,7 @@ import typer
 
 from ..base.errors import HistolexError
 from ..symptoms.settings import SymptomSettings
-from .console import check_writable, print_text, progress_bar, with_options
+from .console import print_text, progress_bar, with_options
 
 if TYPE_CHECKING:
     from ..symptoms.reading.table import SymptomTable
@@ -71,7 +71,6 @@ def symptoms(
     print_text("", f"{len(data.values):,} rows and {data.values.shape[1]:,} symptoms. Classes: {classes}.", *data.notes)
     if preview or output is None:
         return
-    check_writable(output)
     with progress_bar() as progress:
         from ..reports.symptom_export import check_folder, export_analysis
         from ..symptoms.analysis import analyse

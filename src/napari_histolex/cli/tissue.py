@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from ..base.errors import HistolexError
+from ..base.files import check_output_folder
 from ..tissue.settings import Settings
-from .console import check_writable, print_text, progress_bar, with_options
+from .console import print_text, progress_bar, with_options
 
 StudyTable = Annotated[Path, typer.Argument(help="A study table: the column image, and class or regions.")]
 
@@ -23,7 +24,7 @@ def train(
     settings = Settings().changed(**changes)
     if output.is_dir() or (output.exists() and output.suffix.lower() != ".histolex"):
         raise HistolexError(f"{output} exists and is not a model file; name the output like model.histolex.")
-    check_writable(output.parent)
+    check_output_folder(output.parent)
     with progress_bar() as progress:
         from ..tissue import TissueModel
 
@@ -44,7 +45,6 @@ def predict(
     ] = None,
 ) -> None:
     """Classify images. Write an overlay and GeoJSON for each, summaries per image and per patient, and a report."""
-    check_writable(output)
     with progress_bar() as progress:
         from ..reports.cohort import find_cases, predict_cohort
         from ..tissue import TissueModel

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..base.errors import HistolexError
-from ..base.files import atomic_write
+from ..base.files import atomic_write, check_output_folder
 
 REPORT = "report.html"
 
@@ -21,15 +21,10 @@ class ExportFolder:
 
     def check(self, names: Iterable[str], is_input: Callable[[Path], bool] = lambda _: False) -> None:
         """Refuse the folder if writing a report and these files would cost an input or a file of the user's."""
-        if self.path.is_file():
-            raise HistolexError(f"{self.path} is a file; name a folder for the results.")
         earlier = self._earlier()
         replaced = {REPORT, *names, *earlier}
-        for file in sorted(file for file in self.path.glob("*") if file.name.lower() in replaced):
-            if is_input(file):
-                raise HistolexError(f"{file} is the table being analysed, and is in the way; choose another folder.")
-            if file.name not in earlier:
-                raise HistolexError(f"{file} is in the way, and is not from an earlier export; choose another folder.")
+        files = sorted(file for file in self.path.glob("*") if file.name.lower() in replaced)
+        check_output_folder(self.path, files, is_input, lambda file: file.name in earlier)
 
     def write(self, report: str, writers: Mapping[str, Callable[[Path], object]]) -> Path:
         """Replace the earlier export with the report, and what each writer saves under its name."""

@@ -9,6 +9,7 @@ from matplotlib.colors import Colormap, LinearSegmentedColormap, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from ..base.files import SOFTWARE
 from .fonts import families, has_glyph
 
 OWN_COLOR = "own colour"  # the `gid` of a text that the theme leaves alone
@@ -53,7 +54,7 @@ def render(draw: Callable[[Figure], object], theme: Theme, size: tuple[int, int]
         draw(figure)
         _dress(figure, theme)
         png = io.BytesIO()
-        figure.savefig(png, format="png", dpi="figure", facecolor=theme.paper, metadata={"Software": None})
+        figure.savefig(png, format="png", dpi="figure", facecolor=theme.paper, metadata={"Software": SOFTWARE})
         return png.getvalue()
 
 

@@ -1,5 +1,6 @@
 """Pictures of predictions and atoms."""
 
+import io
 import math
 from functools import cache
 from typing import Protocol
@@ -8,8 +9,10 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 from PIL import ImageColor, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
+from skimage.segmentation import find_boundaries
 
-from ..base.files import PathLike, atomic_write
+from ..base.files import SOFTWARE, PathLike, atomic_write
 from ..study import Image
 from .fonts import font_for
 
@@ -34,21 +37,11 @@ def overlay_picture(image: Image, prediction: Overlay, longest_side: int = 2000)
     step = max(1.0, max(image.shape) / longest_side)
     labels = prediction.to_mask(step)
     opacity = np.where(labels > 0, np.uint8(255 * _OPACITY), np.uint8(0))
-    opacity[outlines(labels)] = 255
+    opacity[find_boundaries(labels, mode="inner")] = 255
     tint = PIL.Image.fromarray(labels)
     tint.putpalette([value for color in ["white", *prediction.colors] for value in ImageColor.getrgb(color)])
     tissue = PIL.Image.fromarray(image.read(step=step))
     return _with_legend(PIL.Image.composite(tint.convert("RGB"), tissue, PIL.Image.fromarray(opacity)), prediction)
-
-
-def outlines(labels: np.ndarray) -> np.ndarray:
-    """The classified pixels that touch another label."""
-    edge = np.zeros(labels.shape, bool)
-    for values, marks in ((labels, edge), (labels.T, edge.T)):
-        changes = values[1:] != values[:-1]
-        marks[1:] |= changes
-        marks[:-1] |= changes
-    return edge & (labels > 0)
 
 
 def _with_legend(picture: PIL.Image.Image, prediction: Overlay) -> PIL.Image.Image:
@@ -69,9 +62,16 @@ def _with_legend(picture: PIL.Image.Image, prediction: Overlay) -> PIL.Image.Ima
     return page
 
 
+def png_bytes(picture: PIL.Image.Image) -> bytes:
+    """A PNG that a scan for images knows as ours."""
+    (notes := PngInfo()).add_text("Software", SOFTWARE)
+    picture.save(png := io.BytesIO(), "PNG", compress_level=1, pnginfo=notes)
+    return png.getvalue()
+
+
 def save_picture(picture: PIL.Image.Image, path: PathLike) -> None:
     with atomic_write(path) as file:
-        picture.save(file, "PNG", compress_level=1)
+        file.write(png_bytes(picture))
 
 
 def mosaic(atom_images: np.ndarray, columns: int | None = None) -> np.ndarray:

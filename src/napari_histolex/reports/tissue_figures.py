@@ -6,6 +6,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
+from skimage.segmentation import find_boundaries
 
 from ..study import Example
 from ..tissue import Prediction
@@ -14,7 +15,6 @@ from ..tissue.validation.curve import SIZE
 from ..tissue.validation.scores import CALIBRATION_BINS, UNCLASSIFIED
 from ..tissue.validation.truth import label_grid
 from .figures import DPI, FONT_SIZE, OWN_COLOR, Theme, literal
-from .pictures import outlines
 
 _MOST_ANNOTATED, _MOST_NAMED = 10, 32  # classes
 _LEGEND_ROW = 14  # pixels
@@ -84,7 +84,7 @@ def draw_comparison(figure: Figure, evaluation: Evaluation, example: Example, pr
             values = np.r_[0, evaluation.indices(names) + 1][labels]
             shown.update(np.unique(values[values > 0] - 1).tolist())
             tint = palette[values]
-            tint[..., 3] *= np.where(outlines(labels), 1, _OPACITY)
+            tint[..., 3] *= np.where(find_boundaries(labels, mode="inner"), 1, _OPACITY)
             axes.imshow(tint)
     keys = [Line2D([], [], color=evaluation.colors[index], linewidth=6) for index in sorted(shown)]
     _legend(figure, keys, [literal(evaluation.classes[index], 16) for index in sorted(shown)])

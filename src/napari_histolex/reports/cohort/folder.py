@@ -11,8 +11,9 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from ...base.errors import HistolexError
-from ...base.files import atomic_write
-from .cases import OVERLAY_SUFFIX, Case
+from ...base.files import atomic_write, check_output_folder
+from ...study.formats.image_files import OVERLAY_SUFFIX
+from .cases import Case
 from .work import Outputs, Result, Task
 
 SUMMARY, PATIENTS, REPORT = SUMMARIES = "summary.csv", "patients.csv", "report.html"
@@ -44,14 +45,13 @@ class OutputFolder:
 
     def check(self, cases: Sequence[Case]) -> None:
         """Refuse a folder in which a run would replace or move an input, or a file that no run wrote."""
-        if self.path.is_file():
-            raise HistolexError(f"{self.path} is a file; name a folder for the results.")
         inputs = {os.path.realpath(file) for case in cases for file in (case.path, case.regions, case.table) if file}
-        for file in filter(Path.exists, [*(self.path / name for name in SUMMARIES), *self._outputs()]):
-            if os.path.realpath(file) in inputs:
-                raise HistolexError(f"The results would replace {file}, which is an input; choose another folder.")
-            if not (self.path / _RECORDS).is_dir():
-                raise HistolexError(f"{file} is in the way, and is not from an earlier run; choose another folder.")
+        check_output_folder(
+            self.path,
+            [*(self.path / name for name in SUMMARIES), *self._outputs()],
+            is_input=lambda file: os.path.realpath(file) in inputs,
+            is_earlier=lambda _: (self.path / _RECORDS).is_dir(),
+        )
 
     @contextmanager
     def claimed(self) -> Iterator[None]:

@@ -11,14 +11,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...base.errors import HistolexError
-from ...base.files import PathLike, atomic_write, existing_file
+from ...base.files import PathLike, atomic_write, content_digest, existing_file
 from ...base.parallel import n_cores, parallel_map
 from ...progress import Progress
 from ...sheets.spreadsheet import write_sheet
 from ...study import read_image
 from ...study.formats.levels import reading
+from ...study.formats.slide_parts import companions
 from ...tissue import TissueModel
-from .cases import Case, companions
+from .cases import Case
 from .cluster import Cluster
 from .folder import PATIENTS, REPORT, SUMMARY, OutputFolder, output_name
 from .report import render_report
@@ -106,7 +107,8 @@ def _task(case: Case, name: str, model_digest: str, microns_per_pixel: float | N
     path = existing_file(case.path, "image").absolute()
     size, ignored = case.microns_per_pixel or microns_per_pixel, case.ignored()
     with reading(path):
-        stamps = [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, [path, *companions(path)])]
+        # A swapped file may have the same size and age, and a small edit may lie between what the digest reads.
+        stamps = [(content_digest(file), file.stat().st_mtime_ns) for file in [path, *companions(path)]]
     shapes = [(region.class_name, region.geometry.wkb_hex) for region in ignored]
     causes = (version("napari-histolex"), model_digest, size and float(size), stamps, shapes)
     return Task(path, size, ignored, name, hashlib.sha256(repr(causes).encode()).hexdigest())

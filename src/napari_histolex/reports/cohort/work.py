@@ -16,7 +16,7 @@ from ...study import Region, TissueClass, read_image
 from ...study.formats.geojson import geojson_text
 from ...tissue import Prediction, TissueModel
 from ...tissue.measure.areas import lesions
-from ..pictures import overlay_picture
+from ..pictures import overlay_picture, png_bytes
 from ..tracing import prediction_regions
 
 _OVERLAY_SIDE, _THUMBNAIL_SIDE = 2000, 180
@@ -67,13 +67,12 @@ def classify(model: TissueModel, task: Task, progress: Progress | None = None) -
     try:
         image = read_image(task.path, microns_per_pixel=task.microns_per_pixel)
         prediction = model.predict(image, progress=progress).without(task.ignored)
-        picture, overlay = overlay_picture(image, prediction, _OVERLAY_SIDE), io.BytesIO()
-        picture.save(overlay, "PNG", compress_level=1)
+        picture = overlay_picture(image, prediction, _OVERLAY_SIDE)
         height, width = image.shape_at(max(1, max(image.shape) / _OVERLAY_SIDE))
         classes = list(map(TissueClass, model.classes, model.colors))
         return Outputs(
             _result(prediction, picture.crop((0, 0, width, height))),
-            overlay.getvalue(),
+            png_bytes(picture),
             "".join(geojson_text(prediction_regions(prediction), classes)).encode(),
         )
     except Cancelled:

@@ -1,12 +1,13 @@
 """Opening image files: the header at once, the pixels when they are first needed."""
 
-import html
 import os
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import imagecodecs
 import numpy as np
@@ -16,13 +17,14 @@ import PIL.ImageFile
 import tifffile
 
 from ...base.errors import HistolexError
-from ...base.files import PathLike, existing_file
+from ...base.files import SOFTWARE, PathLike, existing_file, file_stamp
 from ..images import Image
 from .levels import FileLevel, SlideLevel, TiffLevel, WholeLevel, check_whole, open_slide, reading
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".qptiff", ".btf", ".tf2", ".tf8")
 SLIDE_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".dcm", ".bif", ".vms", ".svslide")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".jp2", *TIFF_SUFFIXES, *SLIDE_SUFFIXES)
+OVERLAY_SUFFIX = ".overlay.png"
 
 _MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "\\u00B5m": 1.0, "um": 1.0, "micron": 1.0, "microns": 1.0, "mm": 1e3}
 # Coarser than this is a printing resolution such as 300 dpi, not a microscope's.
@@ -60,6 +62,21 @@ def as_image(data: Any, *, microns_per_pixel: float | None = None, name: str = "
     else:
         levels = [data if hasattr(data, "dtype") else np.asarray(data)]
     return Image(levels, microns_per_pixel=microns_per_pixel, name=name)
+
+
+def is_own_picture(path: Path) -> bool:
+    """Whether the file is an overlay, a figure or a label image that Histolex exported."""
+    if path.name.endswith(OVERLAY_SUFFIX):
+        return True
+    with suppress(HistolexError), reading(path):  # a damaged image is named when it is opened
+        if path.suffix.lower() == ".png":
+            with open_picture(path) as picture:
+                return picture.info.get("Software") == SOFTWARE
+        if path.suffix.lower() in TIFF_SUFFIXES:
+            with tifffile.TiffFile(path) as tiff:
+                page = tiff.pages.first
+                return page.photometric == _PHOTOMETRIC.PALETTE and '"classes": [' in page.description
+    return False
 
 
 def open_picture(path: Path) -> PIL.ImageFile.ImageFile:
@@ -144,7 +161,7 @@ def _open_slide(path: Path) -> tuple[list[FileLevel], float | None]:
     if path.suffix.lower() == ".svs":
         with tifffile.TiffFile(path) as tiff:
             check_whole(path, tiff.pages[:1])
-    slide = open_slide(path, path.stat().st_mtime_ns)
+    slide = open_slide(path, file_stamp(path))
     size = float(slide.properties.get("openslide.mpp-x", 0))
     levels: list[FileLevel] = [SlideLevel(path, level) for level in range(slide.level_count)]
     return levels, size if 0 < size < _COARSEST_MICRONS else None
@@ -152,9 +169,10 @@ def _open_slide(path: Path) -> tuple[list[FileLevel], float | None]:
 
 def _tiff_pixel_size(tiff: tifffile.TiffFile) -> float | None:
     page = tiff.pages.first
-    if found := re.search(r'PhysicalSizeX="([^"]+)"', page.description):
-        unit = re.search(r'PhysicalSizeXUnit="([^"]+)"', page.description)
-        return float(found[1]) * _MICRONS.get(html.unescape(unit[1]) if unit else "µm", 0) or None
+    with suppress(ParseError, KeyError):  # the tags below may still state it
+        images = tifffile.xml2dict(tiff.ome_metadata or "")["OME"]["Image"]
+        pixels = (images[0] if isinstance(images, list) else images)["Pixels"]
+        return float(pixels["PhysicalSizeX"]) * _MICRONS.get(pixels.get("PhysicalSizeXUnit", "µm"), 0) or None
     if found := re.search(r"\|\s*MPP\s*=\s*([\d.]+)", page.description):
         return float(found[1]) or None
     microns = {2: 25_400.0, 3: 10_000.0, 4: 1000.0, 5: 1.0}.get(page.resolutionunit)

@@ -11,6 +11,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from ...base.errors import HistolexError
+from ...base.files import file_stamp
 from ..windows import Window
 
 MAX_DECODED_BYTES = 4 << 30
@@ -133,7 +134,7 @@ class SlideLevel(FileLevel):
     """A level that OpenSlide reads, as RGBA. It starts at the scanned area's corner, as QuPath's coordinates do."""
 
     def __init__(self, path: Path, level: int) -> None:
-        self._stamp, self._level = path.stat().st_mtime_ns, level
+        self._stamp, self._level = file_stamp(path), level
         slide = open_slide(path, self._stamp)
         defaults = zip(("x", "y", "width", "height"), (0, 0, *slide.dimensions), strict=True)
         self._x, self._y, width, height = (int(slide.properties.get(f"openslide.bounds-{k}", v)) for k, v in defaults)
@@ -146,7 +147,7 @@ class SlideLevel(FileLevel):
 
 
 @lru_cache(maxsize=4)  # a cohort has more slides than a process may have open files
-def open_slide(path: Path, stamp: int) -> Any:
+def open_slide(path: Path, stamp: tuple[int, ...]) -> Any:
     """`stamp` tells a file from the one that it replaced."""
     import openslide
 

@@ -1,7 +1,9 @@
 """Finding a project's image files, and keeping pixels that no file holds."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,27 +12,55 @@ import tifffile
 from ...base.errors import HistolexError
 from ...base.files import atomic_write
 from ...base.names import natural_order
-from ..formats.image_files import IMAGE_SUFFIXES, read_image
+from ...sheets.spreadsheet import TABLE_SUFFIXES
+from ..formats.image_files import IMAGE_SUFFIXES, is_own_picture, read_image
 from ..formats.levels import reading
+from ..formats.slide_parts import companions, dicom_series
 from ..images import Image
+from ..table import read_study_rows
 
 #: A larger image is neither compared with its file nor copied, as that would hold up the saving of labels.
 MAX_COPIED_PIXELS = 100_000_000
 # JPEG decoders differ by a level or so.
 _SAME_WITHIN = 2.0
+_MOST_STUDY_BYTES = 4 << 20  # a larger table among images holds measurements, and is slow to read
 
 
 def images_under(folder: Path) -> list[Path]:
-    """The image files in a folder and those below it, hidden ones aside."""
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file())
-    shown = (path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts))
-    return sorted(shown, key=lambda path: natural_order(path.as_posix()))
+    """The images of tissue in a folder and below it, with one file for each slide.
+
+    Hidden files, the pictures that Histolex exports and the masks that a study table there names are left out.
+    """
+    files, parts = _visible_files(folder), list[Path]()
+    for file in files:
+        # Most tables are no study, and a damaged slide is named when it is opened.
+        with suppress(HistolexError, OSError):
+            if file.suffix.lower() in TABLE_SUFFIXES and file.stat().st_size <= _MOST_STUDY_BYTES:
+                parts += [Path(row["regions"]) for row in read_study_rows(file).values() if "regions" in row]
+            elif file.suffix.lower() != ".dcm":  # any file of a series opens it
+                parts += companions(file)
+    excluded, slides = set(map(os.path.realpath, parts)), dict[object, Path]()
+    for file in files:
+        if file.suffix.lower() in IMAGE_SUFFIXES and not (os.path.realpath(file) in excluded or is_own_picture(file)):
+            slides.setdefault(dicom_series(file) or file, file)
+    return list(slides.values())
+
+
+def _visible_files(folder: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise HistolexError(f"The folder {error.filename} cannot be listed ({error.strerror}); check its permissions.")
+
+    files = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(files, key=lambda file: natural_order(file.as_posix()))
 
 
 def find_moved(missing: Iterable[Path], folder: Path) -> dict[Path, Path]:
     """The files under `folder` named as the missing ones. Their folders' names settle a tie, or else none is chosen."""
     by_name = defaultdict(list)
-    for path in images_under(folder):
+    for path in _visible_files(folder):
         by_name[path.name].append(path)
     found = {}
     for old in missing:
