@@ -102,7 +102,7 @@ def test_the_input_and_the_users_files_are_never_replaced(analysis, table, path,
         export_analysis(analysis, table, path.parent)
     assert list(path.parent.iterdir()) == [path]
     (tmp_path / "patients.csv").write_text("mine")
-    with pytest.raises(HistolexError, match="not from an earlier export"):
+    with pytest.raises(HistolexError, match="not from an earlier run"):
         export_analysis(analysis, table, tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
