@@ -1,7 +1,10 @@
 """Sixteen numbers as one value in Numba, so that sixteen patches or restarts advance in the vector registers.
 
-Numba's own vectoriser only takes innermost loops, and would keep every partial sum in memory. Its cache does not notice
-an edit to this file: after one, delete the `__pycache__` folders.
+Numba's own vectoriser only takes innermost loops, and keeps every partial sum in memory. In CPU time on an EPYC with
+AVX-512, plain Numba takes 4 to 5 times as long for 32 restarts of NMF, and twice as long even with 128 at once.
+Encoding patches takes 1.25 to 1.6 times as long, with the products left to BLAS.
+
+Numba's cache does not notice an edit to this file: after one, delete the `__pycache__` folders.
 """
 
 import operator
