@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +17,9 @@ from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.reports.cohort import Case, find_cases, predict_cohort
 from napari_histolex.reports.cohort.folder import OutputFolder
 from napari_histolex.reports.exchange import export_prediction, export_regions
+from napari_histolex.reports.export_folder import ExportFolder
 from napari_histolex.reports.figures import Theme, render
+from napari_histolex.sheets.spreadsheet import write_sheet
 from napari_histolex.study import Region, read_image, read_regions, write_regions
 from napari_histolex.study.project.images import images_under
 
@@ -197,3 +200,17 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(model, tmp_path):
     assert all(f"<{tag}>" not in page and f"&lt;{tag}&gt;" in page for tag in "ibu")
     assert f'href="{cohort.images["overlay"][0]}"' in page
     assert json.loads((cohort.folder / cohort.images["geojson"][0]).read_text())["features"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+def test_private_results_stay_private_when_they_are_replaced(run, study_table, tmp_path):
+    def write():
+        run(study_table)
+        ExportFolder(tmp_path / "export", "selection").write("", {"a.csv": partial(write_sheet, pd.DataFrame([1]))})
+
+    write()
+    files = [tmp_path / name for name in ("out/patients.csv", "out/report.html", "export/a.csv", "export/report.html")]
+    for file in files:
+        file.chmod(0o600)
+    write()
+    assert [(file.stat().st_mode & 0o777, file.stat().st_size > 0) for file in files] == [(0o600, True)] * 4

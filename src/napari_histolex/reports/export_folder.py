@@ -30,7 +30,11 @@ class ExportFolder:
         """Replace the earlier export with the report, and what each writer saves under its name."""
         try:
             for name in self._earlier():
-                (self.path / name).unlink(missing_ok=True)
+                if name in writers:  # emptied, so that it keeps its permissions and is never stale
+                    with atomic_write(self.path / name):
+                        pass
+                elif name != REPORT:
+                    (self.path / name).unlink(missing_ok=True)
         except OSError as error:
             raise HistolexError(f"{error.filename} cannot be replaced; close it, or choose another folder.") from error
         with atomic_write(self.path / REPORT) as file:
@@ -40,7 +44,7 @@ class ExportFolder:
         return self.path / REPORT
 
     def _earlier(self) -> list[str]:
-        """Its files, with the report last: while that is there, the others are known."""
+        """Its files, which are known while its report is there."""
         report = self.path / REPORT
         text = report.read_bytes() if report.is_file() else b""
         listed = re.search(rf"<!-- histolex {self.kind}: ([\w. ]*) -->".encode(), text)

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -69,15 +69,24 @@ class OutputFolder:
             ) from error
 
     def begin(self, names: Collection[str]) -> None:
-        """Remove the summaries, and keep other images' outputs aside until a run asks for them again."""
+        """Withdraw the summaries, and keep other images' outputs aside until a run asks for them again."""
         for name in SUMMARIES:
-            (self.path / name).unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                (self.path / name).replace(self.draft(name))
         for draft in (self.path / _CURRENT).glob(".*.part"):  # of a run that was killed
             draft.unlink()
         for file, name in self._outputs().items():
             home = self.path / (_CURRENT if name in names else _EARLIER)
             home.mkdir(exist_ok=True)
             file.replace(home / file.name)
+
+    def draft(self, name: str) -> Path:
+        """Where a summary is written: over the withdrawn one, whose permissions it takes."""
+        return self.path / _RECORDS / f"{name}.draft"
+
+    def publish(self) -> None:
+        for name in reversed(SUMMARIES):
+            self.draft(name).replace(self.path / name)
 
     def finished(self, task: Task) -> Result | None:
         """The result of an earlier run of the same task, if its outputs are still whole."""

@@ -90,10 +90,11 @@ def predict_cohort(
         progress.update(1, "Writing the summaries")
         outcomes = [results[name] for name in names]
         cohort = summarise(model, cases, names, outcomes, output.path, len(reused))
-        with atomic_write(output.path / REPORT) as file:
+        with atomic_write(output.draft(REPORT)) as file:
             file.write(render_report(cohort, outcomes, model, digest).encode())
-        write_sheet(cohort.patients, output.path / PATIENTS)
-        write_sheet(cohort.images, output.path / SUMMARY)
+        write_sheet(cohort.patients, output.draft(PATIENTS))
+        write_sheet(cohort.images, output.draft(SUMMARY))
+        output.publish()
     return cohort
 
 
