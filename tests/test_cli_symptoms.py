@@ -67,3 +67,16 @@ def test_mistakes_get_one_sentence(table, options, message):
     result = run("symptoms", table, *options)
     assert result.exit_code == 1
     assert message in result.stderr
+
+
+def test_both_commands_take_the_encoding(table, tmp_path):
+    table.write_text(table.read_text().replace("V2,", "發燒,", 1).replace("patient,", "編號,", 1), "big5")
+    options = ["--label", "stage", "--patient-id", "編號", "-o", tmp_path / "out", "--no-compare", "--n-runs", 2]
+    assert "read as" in run("symptoms", table, *options).stderr
+    printed = run("symptoms", table, *options, "--encoding", "big5").stdout
+    assert "發燒" in printed
+    assert "read as big5" in printed
+    new = tmp_path / "new.csv"
+    applied = run("apply-selection", tmp_path / "out" / "selection.json", table, "-o", new, "--encoding", "big5")
+    assert "read as big5" in applied.stdout
+    assert pd.read_csv(new).columns[0] == "編號"

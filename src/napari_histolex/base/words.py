@@ -18,5 +18,5 @@ def listed(items: Iterable[object], most: int = 5) -> str:
     return ", ".join(texts[:most]) + f" and {len(texts) - most:,} more" * (len(texts) > most)
 
 
-def quoted(names: Iterable[str]) -> str:
-    return listed(map(repr, names), 8)
+def quoted(names: Iterable[str], most: int = 8) -> str:
+    return listed(map(repr, names), most)

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,8 +12,6 @@ from ..base.parallel import parallel_map, serial_blas
 from ..progress import Progress
 from ._checks import check_finite, working_dtype
 from ._loops import kernel
-
-Result = TypeVar("Result")
 
 # Block sizes depend on the problem alone, so that results do not depend on the number of cores.
 _BLOCK_VALUES = 2**18
@@ -147,7 +145,7 @@ class Coder(ABC):
                 field[doubtful] = better
         return codes
 
-    def map_blocks(
+    def map_blocks[Result](
         self, function: Callable[[np.ndarray, Codes], Result], samples: np.ndarray, progress: Progress | None = None
     ) -> list[Result]:
         """`function` of each block of samples and its codes. There is always at least one block."""

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from ..base.checked import Checked
 from ..base.errors import HistolexError
 from ..base.files import PathLike, atomic_write, parse_json, read_file
-from ..base.words import listed
+from ..base.words import listed, quoted
 from .reading.coding import Coding, Grade
 from .reading.roles import Role, identifies
 from .reading.sheet import Sheet
@@ -100,7 +100,7 @@ class Selection(Checked):
         sheet = Sheet.of(patients) if is_frame else Sheet.read(patients, self.symptoms, encoding=encoding)
         if absent := [name for name in self.symptoms if not sheet.match(name)]:
             raise HistolexError(
-                f"{sheet.title} has no column {listed(map(repr, absent))}; add each, with NA where it was not recorded."
+                f"{sheet.title} has no column {quoted(absent)}; add each, with NA where it was not recorded."
             )
         values = np.column_stack([self._read(sheet, name) for name in self.symptoms])
         positions = {name: position for position, name in enumerate(self.symptoms)}

@@ -10,7 +10,7 @@ import pandas as pd
 from ...base.errors import HistolexError
 from ...base.files import PathLike
 from ...base.names import name_key
-from ...base.words import listed
+from ...base.words import listed, quoted
 from ...sheets.spreadsheet import read_sheet
 from ...study.table import STUDY_COLUMNS, column_places
 from .cells import Cells
@@ -54,8 +54,8 @@ class TissueClasses:
         partners = _partners(own, self.ids)
         if not partners:
             raise HistolexError(
-                f"No id in the column {id_column!r} ({_quoted(own.values(), 3)}) is in {self.source} "
-                f"({_quoted(self.ids.values(), 3)}); choose the right patient id column, or spell the ids alike."
+                f"No id in the column {id_column!r} ({quoted(own.values(), 3)}) is in {self.source} "
+                f"({quoted(self.ids.values(), 3)}); choose the right patient id column, or spell the ids alike."
             )
         classes = {key: self.classes[partner] for key, partner in partners.items()}
         text = pd.Series([classes.get(name_key(text), "") for text in cells.text], sheet.rows, object)
@@ -73,7 +73,7 @@ class TissueClasses:
             f"Without a class in {self.source}": [own[key] for key, at in partners.items() if not self.classes[at]],
         }.items():
             if ids:
-                yield f"{what} ({len(ids):,}): {_quoted(ids, _MOST_LISTED)}."
+                yield f"{what} ({len(ids):,}): {quoted(ids, _MOST_LISTED)}."
 
 
 def _partners(own: Collection[str], others: Collection[str]) -> dict[str, str]:
@@ -92,7 +92,3 @@ def _by_number(keys: Iterable[str]) -> defaultdict[str, list[str]]:
     for key in filter(str.isdigit, keys):
         groups[key.lstrip("0")].append(key)
     return groups
-
-
-def _quoted(ids: Iterable[str], most: int) -> str:
-    return listed(map(repr, ids), most)

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ...base.errors import HistolexError
 from ...base.names import name_key
-from ...base.words import listed
+from ...base.words import listed, quoted
 from ..data import MAX_SYMPTOMS, N_FOLDS, SymptomData
 from .cells import Cells
 from .labels import class_names, in_order
@@ -120,7 +120,7 @@ def _repeat_notes(labels: pd.Series, patients: np.ndarray, records: np.ndarray, 
         if len(torn):
             yield (
                 f"Some patients have rows in different classes, and each row keeps its own: "
-                f"{listed(map(repr, ids.text[torn.index].unique()))} in row {listed(torn.index, 10)}. "
+                f"{quoted(ids.text[torn.index].unique(), 5)} in row {listed(torn.index, 10)}. "
                 "Correct them unless the class changed between visits."
             )
 

@@ -12,7 +12,7 @@ import pandas as pd
 from ...base.errors import HistolexError
 from ...base.files import PathLike
 from ...base.names import header_key, name_key
-from ...base.words import listed
+from ...base.words import listed, quoted
 from ...sheets.rows import MAX_ROWS, SPARE_LINES, cell_text
 from ...sheets.spreadsheet import read_sheet
 from ..data import MAX_SYMPTOMS
@@ -91,7 +91,7 @@ class Sheet:
         if found := self.match(name):
             return found
         near = get_close_matches(name, list(self.columns), 3) or self.columns
-        raise HistolexError(f"{self.title} has no column {name!r}; choose one such as {listed(map(repr, near), 8)}.")
+        raise HistolexError(f"{self.title} has no column {name!r}; choose one such as {quoted(near)}.")
 
 
 def _check_size(shape: tuple[int, int], most_patients: int, spare_rows: int = 0) -> None:
