@@ -22,7 +22,7 @@ from pathlib import Path
 from napari_histolex import HistolexError, TissueModel
 from napari_histolex.progress import Progress
 from napari_histolex.study import read_regions, read_study
-from napari_histolex.study.project import ProjectFolder
+from napari_histolex.study.project.folder import ProjectFolder
 from napari_histolex.symptoms import Selection, read_symptom_table
 
 readers = dict(
