@@ -135,3 +135,8 @@ def test_a_damaged_workbook_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(HistolexError, match="save it again"):
         read_symptom_table(path)
+
+
+def test_turkish_capitals_lose_their_dotless_i(tmp_path):
+    rows = [f"P{row},{row % 2},{'EVET' if row % 3 else 'HAYIR'}" for row in range(60)]
+    assert read(tmp_path, ["id,stage,cough", *rows]).columns[2].coding.grades.items() >= {("evet", 1), ("hayir", 0)}

@@ -24,7 +24,7 @@ NO = _words(
     "no, n, none, absent, nil, never, not at all, not present, negative, neg, false, f, normal, unchecked, ☐, 无, 無, "
     "否, 没有, 无症状, 未见, 阴性, 陰性, 阴, 正常, 从不, なし, いいえ, 없음, 아니오, nein, kein, keine, nie, falsch, "
     "negativ, non, aucun, aucune, absente, jamais, faux, négatif, ausente, ninguno, ninguna, nunca, negativo, falso, "
-    "não, nao, nenhum, assente, nessuno, nee, geen, nej, нет, hayır, yok"
+    "não, nao, nenhum, assente, nessuno, nee, geen, nej, нет, hayır, hayir, yok"
 )
 YES = TICKS | _words(
     "yes, y, present, positive, pos, true, t, abnormal, 有, 是, 阳性, 陽性, 阳, 异常, あり, はい, 있음, 예, ja, "
