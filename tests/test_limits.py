@@ -124,7 +124,7 @@ PAST_A_LIMIT = {
         "never expanded",
     ),
     "model packed": (packed("model.json", 1), "compressed archive"),
-    "model of a long record": (packed("model.json", 17, zipfile.ZIP_STORED), "over 16 MB"),
+    "model of a long record": (packed("model.json", 65, zipfile.ZIP_STORED), "over 64 MB"),
     "model deep": (model_of(text="[" * 1_000_000), "nested too deeply"),
     "model of large arrays": (model_of(settings={"rule": "residual", "n_atoms": 2000, "patch_size": 64}), "over 2 GB"),
     "selection large.json": (zeros(3000), "over 20 MB"),

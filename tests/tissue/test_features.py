@@ -32,7 +32,7 @@ def test_folding_keeps_the_dot_products_of_normalised_patches():
 
 
 def test_shared_products_equal_eight_whole_ones(model):
-    scale = model.rule.describer.scales[0]
+    scale = model.rule.source.scales[0]
     density = scale.density(texture("fibres", (80, 80), seed=3))
     responses = []
     for top, left in np.ndindex(4, 4):
@@ -52,8 +52,8 @@ def test_tissue_has_no_up(model):
 
 def test_a_cell_does_not_depend_on_its_tile(model):
     image, part = as_image(texture("nuclei", (600, 96))), Window(30, 1, 35, 4)
-    whole = model.rule.describer.describe(image, 1, Window(0, 0, 38, 6))
-    np.testing.assert_allclose(model.rule.describer.describe(image, 1, part), whole[part.slices], atol=1e-2)
+    whole = model.rule.source.describe(image, 1, Window(0, 0, 38, 6))
+    np.testing.assert_allclose(model.rule.source.describe(image, 1, part), whole[part.slices], atol=1e-2)
 
 
 @pytest.mark.parametrize("seed", range(10))

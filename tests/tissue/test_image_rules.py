@@ -7,7 +7,7 @@ from napari_histolex import HistolexError, TissueModel
 from napari_histolex.study import Example, Region, Study, as_image
 from napari_histolex.tissue import model as model_module
 from napari_histolex.tissue.decision import learn_image_rule
-from napari_histolex.tissue.folds import grouped_folds
+from napari_histolex.tissue.folds import group_codes, grouped_folds
 
 QUICK = {"rule": "residual", "n_atoms": 60, "n_patches": 800, "max_iter": 4, "patch_size": 10, "alpha": 0.02}
 
@@ -76,7 +76,7 @@ def test_the_threshold_lies_in_the_gap():
 def test_folds_keep_patients_whole_and_spread_classes(seed):
     image = as_image(texture("grain", (16, 16)))
     examples = [Example(image, "ab"[patient % 2], f"P{patient}") for patient in range(6) for _ in range(patient + 1)]
-    folds = grouped_folds(examples, 3, np.random.default_rng(seed))
+    folds = grouped_folds(examples, group_codes(examples, np.arange(len(examples))), 3, np.random.default_rng(seed))
     assert sorted(np.concatenate(folds)) == list(range(len(examples)))
     assert sum(len({examples[i].patient for i in fold}) for fold in folds) == 6
     assert all({examples[i].labels for i in fold} == {"a", "b"} for fold in folds)

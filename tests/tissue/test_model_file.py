@@ -1,3 +1,4 @@
+import hashlib
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import pytest
 from textures import halves
 
 from napari_histolex import HistolexError, TissueModel
+from napari_histolex.study import Study
 
 
 @pytest.fixture
@@ -34,6 +36,23 @@ def test_round_trip(tmp_path, options):
     assert loaded.record == model.record
     assert (loaded.classes, loaded.settings.seed, loaded.microns_per_pixel) == (["肿瘤", "<b>"], 7, 0.25)
     np.testing.assert_array_equal(loaded.predict(image).probabilities, model.predict(image).probabilities)
+
+
+def test_a_record_of_format_1_still_knows_its_images_after_a_refit_and_a_save(saved):
+    image = halves()[0]
+    probes = b"".join(image[y : y + 64, 2 * y : 2 * y + 64].tobytes() for y in (32, 64, 96))
+    digest = hashlib.blake2b(b"(128, 256, 3)" + probes, digest_size=8, person=b"histolex").hexdigest()
+    earlier = {"version": 1, "provenance": {"images": [digest], "patients": []}}
+    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | earlier))
+    seen, other, new = (Study.from_arrays(*halves(seed=seed), classes=["nuclei", "fibres"]) for seed in range(3))
+    model = TissueModel.load(saved)
+    assert [model.learned_only_from(study) for study in (seen, other)] == [True, False]
+    model.refit(other).save(saved)
+    assert [TissueModel.load(saved).has_seen(each.examples[0]) for each in (seen, other, new)] == [
+        "image",
+        "image",
+        None,
+    ]
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):

@@ -59,8 +59,28 @@ def test_a_correction_refits_the_read_out_from_kept_features(monkeypatch):
     model.refit(corrected, store=store)
     monkeypatch.setattr(Describer, "describe", lambda *_: pytest.fail("A tile was described again."))
     again = model.refit(corrected, store=store)
-    assert again.rule.describer is model.rule.describer
+    assert again.rule.source is model.rule.source
     assert again.classes[again.predict(image, store=store).to_mask()[100, 500] - 1] == wanted
+
+
+def test_the_pooled_rule_takes_its_widths_from_the_source(model):
+    class Grain:
+        """How much the pixels of a cell vary down and across."""
+
+        width, margin, kinds, shifts = 2, 0, np.zeros(2, int), np.zeros((6, 2), np.float32)
+
+        def describe(self, image, step, cells, restaining=None):
+            green = image.read(cells.times(16), step)[..., 1].reshape(cells.shape[0], 16, -1, 16) / np.float32(10)
+            return np.dstack([np.abs(np.diff(green, axis=axis)).mean(axis=(1, 3)) for axis in (1, 3)])
+
+        def appearance(self, descriptors):
+            return descriptors
+
+    other = replace(model, rule=replace(model.rule, source=Grain()))
+    image, mask = halves(seed=1)
+    prediction = other.refit(Study.from_arrays(*halves(), classes=NAMES), store=FeatureStore()).predict(image)
+    assert prediction.appearance.shape[2] == 2
+    assert (prediction.to_mask() == mask).mean() > 0.8
 
 
 def test_a_full_store_forgets_and_stays_right(model):
@@ -128,9 +148,7 @@ class TestTissueAroundTheStrokes:
         model, other = TissueModel.train(image, strokes), image.copy()
         other[:64, 560:] = 0
 
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("napari_histolex.tissue.crops.image_digest", lambda image: "0")
-            first, second = (model.refit(Study([Example(as_image(pixels), strokes)])) for pixels in (image, other))
+        first, second = (model.refit(Study([Example(as_image(pixels), strokes)])) for pixels in (image, other))
         np.testing.assert_array_equal(first.rule.readout.weights, second.rule.readout.weights)
 
     def test_a_small_lesion_stays_under_twice_its_area(self):

@@ -90,14 +90,6 @@ def test_a_class_of_one_patient_is_named_and_no_model_predicts_its_own_patients(
     assert any("'grain' is labelled in only 1 patient" in line for line in advice(evaluation))
 
 
-def test_a_copy_of_a_training_image_is_not_scored():
-    study = tiles(KINDS * 2, list("PPQQ"))
-    copy = Example(study.examples[0].image, "nuclei", "Q")
-    evaluation = cross_validate(Study([*study.examples, copy]), QUICK)
-    assert len(evaluation.outcomes) == 3
-    assert "Left out: 2 images with a copy on the training side." in evaluation.notes
-
-
 def test_a_saved_model_is_scored_only_on_what_it_has_not_seen():
     study = tiles([*KINDS * 3, "grain"], list("PQPRSTU"))
     model = TissueModel.train(study.subset([0, 1]), settings=QUICK)

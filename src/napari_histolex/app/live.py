@@ -10,7 +10,7 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from ..progress import Progress
-from ..study import Region, Study, Window
+from ..study import Region, Window
 from ..study.classes import is_ignore
 from .entries import ImageEntry, Trained
 from .jobs import Jobs
@@ -196,7 +196,7 @@ class LiveUpdate:
 
         def work(progress: Progress) -> tuple[Trained, Prediction | None]:
             labelled = study()
-            if earlier.reopened and not _learned_only_from(labelled, earlier.model, progress):
+            if earlier.reopened and not earlier.model.learned_only_from(labelled, progress):
                 return replace(earlier, revision=None, reopened=False), None
             model = earlier.model.refit(labelled, store=self.store, progress=progress.part(0, 0.7, "Updating"))
             return Trained.of(model, revision), classify(model, progress.part(0.7, 1)) if classify else None
@@ -211,19 +211,6 @@ class LiveUpdate:
                     self.fill(entry, trained)
 
         self.jobs.start("Updating", work, use)
-
-
-def _learned_only_from(study: Study, model: TissueModel, progress: Progress) -> bool:
-    """A refit forgets whatever the model learned from images or classes that the study lacks."""
-    from ..tissue.provenance import image_digest
-
-    unseen = set(model.record.provenance.images)
-    for example in study.examples:
-        progress.check()
-        unseen.discard(image_digest(example.image))
-        if not unseen:
-            return set(model.classes) <= {each.name for each in study.labelled_classes}
-    return False
 
 
 def _prepared(prediction: Prediction) -> Prediction:

@@ -40,7 +40,7 @@ def evaluate(
         check_folder(output)
         examples = labelled_part(study).assuming(microns_per_pixel)
         if sizes:  # refuse a curve that cannot be drawn before anything is trained
-            draw_folds(examples, sizes, repeats, settings.seed)
+            draw_folds(examples, sizes, repeats, settings.seed, progress.quiet())
         share = 0.95 * folds / (folds + len(sizes) * repeats)
         scoring, drawing = progress.part(0, share), progress.part(share, 0.95)
         if model:

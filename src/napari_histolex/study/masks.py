@@ -85,9 +85,8 @@ class Mask:
 
     def present(self, names: Sequence[str], tiles: Sequence[Window], step: float) -> np.ndarray:
         paint = self.painter(names)
-        return (
-            np.transpose([np.bincount(paint(tile, step).ravel(), minlength=len(names) + 1)[1:] for tile in tiles]) > 0
-        )
+        counts = [np.bincount(paint(tile, step).ravel(), minlength=len(names) + 1) for tile in tiles]
+        return np.transpose(counts)[1:] > 0
 
     def extent(self, image: Image) -> float:
         return Window.whole(self.shape).area

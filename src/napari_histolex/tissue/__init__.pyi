@@ -1,8 +1,6 @@
-from .explanation import PooledExplanation as PooledExplanation
-from .explanation import ResidualExplanation as ResidualExplanation
 from .explanation import atom_response as atom_response
 from .explanation import explain as explain
-from .features.describer import FeatureStore as FeatureStore
+from .features.source import FeatureStore as FeatureStore
 from .measure.areas import lesions as lesions
 from .measure.areas import region_areas as region_areas
 from .model import TissueModel as TissueModel
@@ -10,6 +8,8 @@ from .model import warm_up as warm_up
 from .prediction import Prediction as Prediction
 from .review import Place as Place
 from .review import review_queue as review_queue
+from .rules.explanations import PooledExplanation as PooledExplanation
+from .rules.explanations import ResidualExplanation as ResidualExplanation
 from .settings import Settings as Settings
 from .validation import Evaluation as Evaluation
 from .validation import LearningCurve as LearningCurve

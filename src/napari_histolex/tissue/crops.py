@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from ..progress import Progress
 from ..study import Example, Image, Window
 from ..study.classes import is_ignore
 from ..study.windows import grid_shape
+from .fingerprints import Fingerprint, copy_codes
+from .folds import group_codes
 from .glass import blank_cells, find_glass
-from .provenance import image_digest
+from .resolution import check_size
 from .sampling import even_shares
 
 _MOST_PIXELS = 40_000_000  # labelled tiles past this add time and memory, but few new patches
@@ -36,7 +39,7 @@ class TrainingSet:
     crops: list[Crop]
     examples: Sequence[Example]
     steps: Sequence[float]
-    digests: list[str]  # of the images
+    prints: Sequence[Fingerprint]
     class_names: list[str]
     glass_class: int | None  # the class that the user gave to glass
 
@@ -45,6 +48,14 @@ class TrainingSet:
         """Whether each example (row) has each class as the label of the whole image."""
         return _whole(self.examples, self.class_names)
 
+    @cached_property
+    def copies(self) -> np.ndarray:
+        return copy_codes(self.prints)
+
+    @cached_property
+    def patients(self) -> np.ndarray:
+        return group_codes(self.examples, self.copies)
+
     def require(self, labels: np.ndarray, what: str, remedy: str) -> None:
         """Refuse to go on unless `labels` (counted from 1) holds every class."""
         for name, count in zip(self.class_names, np.bincount(labels, minlength=256)[1:], strict=False):
@@ -52,16 +63,9 @@ class TrainingSet:
                 raise HistolexError(f"The class {name!r} has no {what}; {remedy}.")
 
 
-def check_size(image: Image, step: float, cell: int) -> None:
-    if min(image.shape[:2]) / step < cell:
-        raise HistolexError(
-            f"{image.title} is {image.shape[1]}×{image.shape[0]} pixels, smaller than one patch of "
-            f"{cell * step:.0f}×{cell * step:.0f}; use a larger image."
-        )
-
-
 def gather(
     examples: Sequence[Example],
+    prints: Sequence[Fingerprint],
     class_names: list[str],
     steps: Sequence[float],
     *,
@@ -83,27 +87,24 @@ def gather(
     shares = np.transpose([even_shares(column, n, rng) for column, n in zip(available.T, per_class, strict=True)])
     rngs = rng.spawn(len(sources))
 
-    def read(index: int) -> tuple[list[Crop], str]:
+    def read(index: int) -> list[Crop]:
         source = sources[index]
         chosen = source.choose(found[index], shares[index], rngs[index])
         parts = source.read(chosen, margin)
         ignored = ignored_cells(source.example, [part[0] for part in parts], source.step * cell)
-        crops = [
+        return [
             Crop(index, cells, pixels, labels, find_glass(Image([pixels]), 1, cell, microns_per_pixel), left_out)
             for (cells, pixels, labels), left_out in zip(parts, ignored, strict=True)
         ]
-        return crops, image_digest(source.example.image)
 
-    by_image, digests = zip(*parallel_map(read, range(len(sources)), progress.part(0.2, 1)), strict=True)
+    by_image = parallel_map(read, range(len(sources)), progress.part(0.2, 1))
     crops = [crop for of_image in by_image for crop in of_image]
     glass_class = _glass_class(crops, _whole(examples, class_names), cell)
     for crop in crops:
         if crop.glass.any():
             on_glass = crop.glass.repeat(cell, axis=0).repeat(cell, axis=1)[Window.whole(crop.labels.shape).slices]
             crop.labels[on_glass if glass_class is None else on_glass & (crop.labels != glass_class + 1)] = 0
-    return TrainingSet(
-        [crop for crop in crops if crop.labels.any()], examples, steps, list(digests), class_names, glass_class
-    )
+    return TrainingSet([crop for crop in crops if crop.labels.any()], examples, steps, prints, class_names, glass_class)
 
 
 def ignored_cells(example: Example, windows: Sequence[Window], cell_size: float) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""Splitting a study so that no patient is on both sides."""
+"""Splitting a study so that no patient, and no picture, is on both sides."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -8,6 +8,7 @@ import numpy as np
 from ..base.folds import assign_folds
 from ..base.names import name_key
 from ..study import Example
+from .fingerprints import linked
 
 HeldOut = Literal["patient", "image", "region"]
 
@@ -16,11 +17,12 @@ def patient_key(example: Example) -> str | None:
     return name_key(example.patient or "") or None
 
 
-def group_codes(examples: Sequence[Example], by_patient: bool = True) -> np.ndarray:
-    """A number for each example that its patient's other images share. An image of no known patient stands alone."""
-    codes: dict[str | int, int] = {}
-    keys = [(patient_key(example) if by_patient else None) or index for index, example in enumerate(examples)]
-    return np.array([codes.setdefault(key, len(codes)) for key in keys], np.intp)
+def group_codes(examples: Sequence[Example], copies: np.ndarray) -> np.ndarray:
+    """A number for each example that its patient's other images share, and the patients of their `copies`."""
+    firsts: dict[str | int, int] = {}
+    patients = [firsts.setdefault(patient_key(example) or index, index) for index, example in enumerate(examples)]
+    originals = np.unique(copies, return_index=True)[1][copies]
+    return linked(len(examples), np.tile(np.arange(len(examples)), 2), np.r_[patients, originals])
 
 
 def class_members(examples: Sequence[Example], names: Sequence[str]) -> np.ndarray:
@@ -33,12 +35,9 @@ def groups_by_class(groups: np.ndarray, members: np.ndarray) -> np.ndarray:
 
 
 def grouped_folds(
-    examples: Sequence[Example], n_folds: int, rng: np.random.Generator, *, by_patient: bool = True
+    examples: Sequence[Example], groups: np.ndarray, n_folds: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """The examples that each fold holds out: whole patients, or single images where the patient is unknown.
-
-    Each class is spread over the folds as evenly as its patients allow.
-    """
+    """The examples that each fold holds out, in whole groups. Each class is spread as evenly as its groups allow."""
     names = sorted({name for example in examples for name in example.class_names})
-    folds = assign_folds(group_codes(examples, by_patient), class_members(examples, names), n_folds, rng)
+    folds = assign_folds(groups, class_members(examples, names), n_folds, rng)
     return [np.flatnonzero(folds == fold) for fold in np.unique(folds)]

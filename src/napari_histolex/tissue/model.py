@@ -14,20 +14,23 @@ from ..base.parallel import serial_blas
 from ..progress import Progress
 from ..study import Example, Image, Study, Window, as_image, read_study
 from ..study.windows import grid_shape
-from .crops import check_size, gather
+from .crops import gather
 from .decision import ImageRule, learn_image_rule, positive_candidates, stated_rule
-from .features.describer import FeatureStore
-from .folds import grouped_folds
+from .features.source import FeatureStore
+from .fingerprints import Fingerprint, copy_codes, fingerprints
+from .folds import group_codes, grouped_folds
 from .glass import ASSUMED_MICRONS_PER_PIXEL, find_glass
 from .grid import Grid
 from .model_file import ModelRecord, read_model, write_model
 from .prediction import Prediction
-from .provenance import Provenance, image_digest
+from .provenance import Provenance
+from .resolution import alike, check_size, step_for, usual_pixel_size
 from .rules.pooled.rule import PooledRule
+from .rules.protocol import Layout, Rule
 from .rules.residual import ResidualRule
 from .settings import Settings
 
-_RULES: dict[str, type[PooledRule] | type[ResidualRule]] = {"pooled": PooledRule, "residual": ResidualRule}
+RULES: dict[str, type[Rule]] = {"pooled": PooledRule, "residual": ResidualRule}
 _THRESHOLD_FOLDS = 3
 
 
@@ -50,7 +53,7 @@ class TissueModel:
     """
 
     record: ModelRecord
-    rule: PooledRule | ResidualRule
+    rule: Rule
 
     def __repr__(self) -> str:
         return f"<TissueModel, {self.settings.rule} rule, classes {self.classes}>"
@@ -76,6 +79,10 @@ class TissueModel:
     def objective(self) -> dict[str, list[float]]:
         """DFDL's objective at each iteration, for each dictionary."""
         return self.record.objective
+
+    @property
+    def layout(self) -> Layout:
+        return self.rule.layout(self.settings)
 
     @classmethod
     def train(
@@ -114,12 +121,14 @@ class TissueModel:
             study = read_study(study)
         elif not isinstance(study, Study):
             raise HistolexError("The images came without labels; give a class, regions or a mask for each.")
-        study = study.assuming(microns_per_pixel)
+        stated = _labelled(study)
+        study = stated.assuming(microns_per_pixel)
+        check_study(study, settings)
         with serial_blas():
-            _check_classes(study)
-            split = _THRESHOLD_FOLDS / (_THRESHOLD_FOLDS + 1.5) if settings.learns_threshold else 0
-            image_rule = _image_rule(study, settings, progress.part(0, split))
-            model = _fit(study, settings, image_rule, progress.part(split, 1), store)
+            prints = fingerprints(stated.examples, progress.part(0, 0.03, "Reading images"))
+            split = _THRESHOLD_FOLDS / (_THRESHOLD_FOLDS + 1.5) if settings.learns_threshold else 0.03
+            image_rule = _image_rule(study, prints, settings, progress.part(0.03, split))
+            model = _fit(study, prints, settings, image_rule, progress.part(split, 1), store)
         progress.update(1, "Trained")
         return model
 
@@ -128,24 +137,22 @@ class TissueModel:
     ) -> TissueModel:
         """A model for changed labels. It keeps the pooled rule's dictionaries, and fits only their read-out again.
 
-        With other classes, the residual rule or a learned threshold, it is trained anew.
+        With other classes or pixel sizes, the residual rule or a learned threshold, it is trained anew.
         """
-        names, settings = [item.name for item in study.labelled_classes], self.settings
-        if settings.positive_class and name_key(settings.positive_class) not in map(name_key, names):
-            settings = settings.changed(positive_class=self._new_name(settings.positive_class, names))
-        if names != self.classes or not isinstance(self.rule, PooledRule) or settings.learns_threshold:
-            return self.train(study, settings=settings, store=store, progress=progress)
-        with serial_blas():
-            return _fit(study, self.settings, self.record.image_rule, progress or Progress(), store, self)
-
-    def _new_name(self, name: str, names: list[str]) -> str:
-        """What a class is called among `names`: the new name in its place, or else the only new one."""
-        old = {name_key(each): index for index, each in enumerate(self.classes)}
-        new = [each for each in names if name_key(each) not in old]
-        in_place = [each for each in new if names.index(each) == old.get(name_key(name))]
-        if len(names) == len(old) and (in_place or len(new) == 1):
-            return (in_place or new)[0]
-        return name
+        study, settings, progress = _labelled(study), self.settings, progress or Progress()
+        names = [item.name for item in study.labelled_classes]
+        new = [name for name in names if name_key(name) not in map(name_key, self.classes)]
+        gone = [name_key(name) for name in self.classes if name_key(name) not in map(name_key, names)]
+        if len(new) == 1 and gone == [name_key(settings.positive_class or "")]:  # it was renamed
+            settings = settings.changed(positive_class=new[0])
+        size, own = usual_pixel_size([example.image for example in study.examples], settings), self.microns_per_pixel
+        same_size = size is None or (own is not None and alike(size, own))
+        if names == self.classes and same_size and self.rule.refits and not settings.learns_threshold:
+            with serial_blas():
+                prints = fingerprints(study.examples, progress.quiet())
+                if not self.record.provenance.had_other_sizes(prints):
+                    return _fit(study, prints, settings, self.record.image_rule, progress, store, self)
+        return self.train(study, settings=settings, store=store, progress=progress)
 
     def renamed(self, names: Mapping[str, str]) -> TissueModel:
         """The same model with other names for some of its classes.
@@ -180,13 +187,9 @@ class TissueModel:
 
     def learned_only_from(self, study: Study, progress: Progress | None = None) -> bool:
         """Whether the study has every image and class that the model learned from. A refit forgets any others."""
-        unseen = set(self.record.provenance.images)
-        for example in study.examples:
-            (progress or Progress()).check()
-            unseen.discard(image_digest(example.image))
-            if not unseen:
-                return set(self.classes) <= {each.name for each in study.labelled_classes}
-        return False
+        if not set(self.classes) <= {each.name for each in study.labelled_classes}:
+            return False
+        return self.record.provenance.is_within(fingerprints(study.examples, (progress or Progress()).quiet()))
 
     def predict(
         self,
@@ -212,18 +215,17 @@ class TissueModel:
             Called now and then with the result so far, whose arrays go on being filled in.
         """
         image, progress = as_image(image, microns_per_pixel=microns_per_pixel), progress or Progress()
-        rule, step, side = self.rule, self.step_for(image), self.rule.cell_size(self.settings)
+        rule, step, (side, margin, subdivision) = self.rule, self.step_for(image), self.layout
         wanted = cells = Window.whole(grid_shape(image.shape_at(step), side))
         if within:
             wanted = within.in_cells(side * step).clipped(cells.shape)
             if min(wanted.shape) <= 0:
                 raise HistolexError(f"{image.title} has no pixels in the chosen window; choose a part of the image.")
-            cells = wanted.grown(self.rule.margin).clipped(cells.shape)
+            cells = wanted.grown(margin).clipped(cells.shape)
         glass = self.find_glass(image, progress.part(0, 0.05, "Finding tissue"), cells)
-        grid = Grid(image, step, side, rule.subdivision, len(self.classes), rule.n_traits, cells, wanted, glass)
+        grid = Grid(image, step, side, subdivision, len(self.classes), rule.n_traits, cells, wanted, glass)
         if self.record.glass_class is not None:
             grid.give_glass_to(self.record.glass_class)
-        pooled, part = isinstance(self.rule, PooledRule), progress.part(0.05, 1, "Classifying")
         result = Prediction(
             grid.probabilities,
             self.classes,
@@ -232,12 +234,12 @@ class TissueModel:
             image.shape[:2],
             image.microns_per_pixel,
             self.record.image_rule,
-            grid.novelty if pooled else None,
+            grid.novelty if rule.n_traits else None,
             self.scale_assumption(image),
             grid.subdivision,
-            grid.appearance if pooled else None,
+            grid.appearance if rule.n_traits else None,
         )
-        for _ in rule.classify(grid, part, store) if isinstance(rule, PooledRule) else rule.classify(grid, part):
+        for _ in rule.classify(grid, progress.part(0.05, 1, "Classifying"), store):
             if on_part:
                 on_part(replace(result))
         progress.update(1, "Classified")
@@ -253,11 +255,11 @@ class TissueModel:
 
     def step_for(self, image: Image) -> float:
         """The factor by which the image is shrunk to the working resolution."""
-        return _step(image, self.settings, self.microns_per_pixel)
+        return step_for(image, self.settings, self.microns_per_pixel)
 
     def find_glass(self, image: Image, progress: Progress | None = None, cells: Window | None = None) -> np.ndarray:
         """Which of the rule's cells, or of the window `cells`, are glass."""
-        step, cell = self.step_for(image), self.rule.cell_size(self.settings)
+        step, cell = self.step_for(image), self.layout.cell
         check_size(image, step, cell)
         return find_glass(image, step, cell, image.microns_per_pixel or self.microns_per_pixel, progress, cells)
 
@@ -274,15 +276,11 @@ class TissueModel:
     @classmethod
     def context(cls, settings: Settings, image: Image, microns_per_pixel: float | None = None) -> float:
         """How far, in the image's pixels, the tissue can lie that shapes a cell's result."""
-        rule = _RULES[settings.rule]
-        return (
-            (rule.margin + 1)
-            * rule.cell_size(settings)
-            * _step(image, settings, microns_per_pixel or image.microns_per_pixel)
-        )
+        cell, margin, _ = RULES[settings.rule].layout(settings)
+        return (margin + 1) * cell * step_for(image, settings, microns_per_pixel or image.microns_per_pixel)
 
     def has_seen(self, example: Example) -> Literal["image", "patient"] | None:
-        """Whether training had this image or, failing that, its patient."""
+        """Whether training had this picture, in any encoding, or, failing that, its patient."""
         return self.record.provenance.has_seen(example)
 
     def atom_images(self) -> dict[str, np.ndarray]:
@@ -299,8 +297,7 @@ class TissueModel:
 
     @classmethod
     def load(cls, path: PathLike) -> TissueModel:
-        record, arrays = read_model(path, lambda r: _RULES[r.settings.rule].array_shapes(r.settings, len(r.classes)))
-        return cls(record, _RULES[record.settings.rule].from_arrays(arrays, record.settings))
+        return cls(*read_model(path, lambda read, r: RULES[r.settings.rule].load(read, r.settings, len(r.classes))))
 
 
 def warm_up() -> None:
@@ -309,79 +306,74 @@ def warm_up() -> None:
     TissueModel.train(images, ["a", "b"], max_iter=2).predict(images[0])
 
 
-def _check_classes(study: Study) -> None:
+def check_study(study: Study, settings: Settings) -> None:
+    """Refuse what cannot be trained, before any pixel is read."""
     names = [item.name for item in study.labelled_classes]
     if not names:
         raise HistolexError("Nothing is labelled; give at least two classes some regions, a mask or whole images.")
     if len(names) == 1:
         raise HistolexError(f"Only the class {names[0]!r} is labelled; label at least one more to tell it from.")
+    RULES[settings.rule].check(settings, len(names))
+    images = [example.image for example in study.examples]
+    size = usual_pixel_size(images, settings)
+    for image in images:
+        step_for(image, settings, size)
 
 
-def _step(image: Image, settings: Settings, microns_per_pixel: float | None) -> float:
-    """The factor that brings an image to the working resolution."""
-    ratio = microns_per_pixel / image.microns_per_pixel if microns_per_pixel and image.microns_per_pixel else 1.0
-    # Scanners differ by a few percent at one magnification, which matters less than the blur of resampling.
-    power = 2.0 ** round(np.log2(ratio))
-    return settings.downsample_for(microns_per_pixel) * (power if abs(ratio / power - 1) < 0.03 else ratio)
+def _labelled(study: Study) -> Study:
+    return Study([example for example in study.examples if example.class_names], study.classes)
 
 
 def _fit(
     study: Study,
+    prints: Sequence[Fingerprint],
     settings: Settings,
     image_rule: ImageRule,
     progress: Progress,
     store: FeatureStore | None = None,
     earlier: TissueModel | None = None,
 ) -> TissueModel:
-    """`earlier` is a model of the pooled rule whose dictionaries are kept."""
-    classes, rule_type = study.labelled_classes, _RULES[settings.rule]
-    examples = [example for example in study.examples if example.class_names]
-    sizes = sorted(example.image.microns_per_pixel for example in examples if example.image.microns_per_pixel)
-    microns_per_pixel = sizes[len(sizes) // 2] if sizes else None
-    if earlier:
-        microns_per_pixel = earlier.microns_per_pixel
-    rng = np.random.default_rng(settings.seed)
+    """`earlier` is a model whose dictionaries are kept."""
+    classes, rule_type, images = study.labelled_classes, RULES[settings.rule], [each.image for each in study.examples]
+    microns_per_pixel = earlier.microns_per_pixel if earlier else usual_pixel_size(images, settings)
+    rng, layout = np.random.default_rng(settings.seed), rule_type.layout(settings)
     data = gather(
-        examples,
+        study.examples,
+        prints,
         [item.name for item in classes],
-        [_step(example.image, settings, microns_per_pixel) for example in examples],
-        cell=rule_type.cell_size(settings),
-        margin=rule_type.margin,
+        [step_for(image, settings, microns_per_pixel) for image in images],
+        cell=layout.cell,
+        margin=layout.margin,
         microns_per_pixel=(microns_per_pixel or ASSUMED_MICRONS_PER_PIXEL) * settings.downsample_for(microns_per_pixel),
         rng=rng,
         progress=progress.part(0, 0.1, "Reading images"),
     )
     curves: dict[str, list[float]] = dict(earlier.objective) if earlier else {}
     part = progress.part(0.1, 1).recording(curves)
-    describer = earlier.rule.describer if earlier and isinstance(earlier.rule, PooledRule) else None
-    rule = (
-        PooledRule.fit(data, settings, rng, part, store, describer)
-        if rule_type is PooledRule
-        else ResidualRule.fit(data, settings, rng, part)
-    )
+    rule = rule_type.fit(data, settings, rng, part, store, earlier.rule if earlier else None)
     record = ModelRecord(
         classes=classes,
         settings=settings,
         microns_per_pixel=microns_per_pixel,
         glass_class=data.glass_class,
         image_rule=image_rule,
-        provenance=Provenance.of(examples, data.digests, earlier.record.provenance if earlier else None),
+        provenance=(earlier.record.provenance if earlier else Provenance()).including(study.examples, prints),
         objective=dict(sorted(curves.items())),
     )
     return TissueModel(record, rule)
 
 
-def _image_rule(study: Study, settings: Settings, progress: Progress) -> ImageRule:
+def _image_rule(study: Study, prints: Sequence[Fingerprint], settings: Settings, progress: Progress) -> ImageRule:
     """The rule for whole images, with any threshold learned on images that their model has not seen."""
     names = [item.name for item in study.labelled_classes]
     if not settings.learns_threshold:
         return stated_rule(settings, names)
     candidates = positive_candidates(settings, names)
-    study = Study([example for example in study.examples if example.class_names], study.classes)
     truth = np.array([[name in _image_classes(example) for name in names] for example in study.examples])
-    folds = grouped_folds(study.examples, _THRESHOLD_FOLDS, np.random.default_rng(settings.seed))
-    rests = [study.subset(np.setdiff1d(np.arange(len(truth)), fold)) for fold in folds]
-    usable = [(fold, rest) for fold, rest in zip(folds, rests, strict=True) if len(rest.labelled_classes) == len(names)]
+    groups = group_codes(study.examples, copy_codes(prints))
+    folds = grouped_folds(study.examples, groups, _THRESHOLD_FOLDS, np.random.default_rng(settings.seed))
+    sides = [(fold, np.setdiff1d(np.arange(len(truth)), fold)) for fold in folds]
+    usable = [(fold, rest) for fold, rest in sides if len(study.subset(rest).labelled_classes) == len(names)]
     held_out = [index for fold, _ in usable for index in fold]
     candidates = [label for label in candidates if 0 < truth[held_out, label].sum() < len(held_out)]
     if not candidates:
@@ -392,7 +384,7 @@ def _image_rule(study: Study, settings: Settings, progress: Progress) -> ImageRu
     grids = []
     for index, (fold, rest) in enumerate(usable):
         progress.update(index / len(usable), f"Learning the threshold, fold {index + 1} of {len(usable)}")
-        model = _fit(rest, settings, ImageRule(), progress.quiet())
+        model = _fit(study.subset(rest), [prints[i] for i in rest], settings, ImageRule(), progress.quiet())
         tested = (study.examples[i] for i in fold)
         predictions = (model.predict(each.image, progress=progress.quiet()).without(each.labels) for each in tested)
         grids += [(prediction.labels, prediction.subdivision) for prediction in predictions]

@@ -18,8 +18,11 @@ from .decision import ImageRule
 from .provenance import Provenance
 from .settings import Settings
 
-FORMAT, VERSION = "histolex-model", 1
-MAX_RECORD_BYTES, MAX_ARRAY_BYTES = 16 << 20, 2 << 30
+FORMAT, VERSION = "histolex-model", 2
+MAX_RECORD_BYTES, MAX_ARRAY_BYTES = 64 << 20, 2 << 30
+
+#: Gives the array of a name. Compiled kernels trust shapes, so it refuses any other than the one asked for.
+type ArrayReader = Callable[[str, tuple[int, ...]], np.ndarray]
 
 
 class ModelRecord(Checked):
@@ -51,10 +54,8 @@ def write_model(path: PathLike, record: ModelRecord, arrays: Mapping[str, np.nda
             archive.writestr(zipfile.ZipInfo(f"{name}.npy"), buffer.getvalue())
 
 
-def read_model(
-    path: PathLike, shapes_for: Callable[[ModelRecord], Mapping[str, tuple[int, ...]]]
-) -> tuple[ModelRecord, dict[str, np.ndarray]]:
-    """The record, and the arrays that it calls for. Compiled kernels trust their shapes, so each is checked."""
+def read_model[R](path: PathLike, load: Callable[[ArrayReader, ModelRecord], R]) -> tuple[ModelRecord, R]:
+    """The record, and what `load` makes of the arrays that it calls for."""
     path = existing_file(path, "model file")
     try:
         with zipfile.ZipFile(path) as archive:
@@ -62,10 +63,15 @@ def read_model(
             if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
                 raise ValueError("it is a compressed archive")
             record = _read_record(archive, path)
-            shapes = shapes_for(record)
-            if sum(4 * np.prod(shape, dtype=float) for shape in shapes.values()) > MAX_ARRAY_BYTES:
-                raise ValueError(f"its arrays are over {MAX_ARRAY_BYTES >> 30} GB")
-            return record, {name: _read_array(archive, name, shape) for name, shape in shapes.items()}
+            sizes: list[float] = []
+
+            def read(name: str, shape: tuple[int, ...]) -> np.ndarray:
+                sizes.append(4 * np.prod(shape, dtype=float))
+                if sum(sizes) > MAX_ARRAY_BYTES:
+                    raise ValueError(f"its arrays are over {MAX_ARRAY_BYTES >> 30} GB")
+                return _read_array(archive, name, shape)
+
+            return record, load(read, record)
     except _Newer, MemoryError:
         raise
     except Exception as error:  # damage fails in the zip, JSON and array readers, each in its own way
@@ -87,6 +93,8 @@ def _read_record(archive: zipfile.ZipFile, path: Path) -> ModelRecord:
         raise ValueError("it has another format")
     if (version := document.pop("version")) > VERSION:
         raise _Newer(f"The model {path} has format {version}, newer than this Histolex reads; upgrade napari-histolex.")
+    if version < 2 and (seen := document.get("provenance")):
+        seen["diagonals"] = seen.pop("images", [])
     return ModelRecord.model_validate(document)
 
 

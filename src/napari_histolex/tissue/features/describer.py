@@ -1,28 +1,26 @@
-"""A cell's descriptor: its atoms' responses and stain histograms, compressed. Training and prediction share it."""
+"""The default feature source: a cell's atoms' responses and stain histograms, compressed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from threading import Lock
 
 import numpy as np
-from cachetools import LRUCache, cachedmethod
 from scipy.linalg import block_diag
 
 from ...base.compiled import compiled
 from ...study import Image, Window
 from ...study.windows import grid_shape
-from .encoding import BORDER, CELL, Scale
-from .stain import UNCHANGED, optical_density, stain_histograms
+from ..model_file import ArrayReader
+from .encoding import BORDER, CELL, MAGNIFICATIONS, Scale
+from .source import ALTERATIONS
+from .stain import N_COLOUR_FEATURES, UNCHANGED, optical_density, stain_histograms
+from .symmetry import WIDTH, Whitening
 
-HALO = 1 + BORDER // CELL  # cells around a cell whose pixels shape its descriptor
-TILE = 32  # cells
-# Blur in pixels, and a factor of shrinking. The first `N_GROSS` make an image unfamiliar.
-ALTERATIONS, N_GROSS = ((2, 1), (0, 1 / 2), (0, 3), (1, 1), (0, 0.7), (0, 1.5)), 3
+BLOCK_WIDTH = 64  # principal components kept of a scale's responses
 _NEIGHBOUR = 0.36  # a Gaussian of 0.7 cells
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Describer:
     """Descriptors come in blocks, one a scale and then one for colour, each `(roots - means) @ projection`."""
 
@@ -30,27 +28,83 @@ class Describer:
     projections: list[np.ndarray]
     means: np.ndarray  # of all the blocks' roots
     shifts: np.ndarray  # how each of `ALTERATIONS` moves the mean descriptor
+    n_classes: int
+
+    margin = 1 + BORDER // CELL
 
     @cached_property
     def centre(self) -> np.ndarray:
         return self.means @ block_diag(*self.projections)
 
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.projections)), [axes.shape[1] for axes in self.projections])
+
     @property
-    def widths(self) -> list[int]:
-        return [projection.shape[1] for projection in self.projections]
+    def width(self) -> int:
+        return len(self.kinds)
+
+    def _blocks(self, descriptors: np.ndarray, axis: int) -> list[np.ndarray]:
+        return np.split(descriptors, np.flatnonzero(np.diff(self.kinds)) + 1, axis)
 
     def appearance(self, descriptors: np.ndarray) -> np.ndarray:
         """The leading components of each block. Colour has more and larger ones, since it is a single block."""
-        *by_scale, colour = np.split(descriptors, np.cumsum(self.widths)[:-1], axis=-1)
+        *by_scale, colour = self._blocks(descriptors, -1)
         return np.concatenate([*(block[..., :4] for block in by_scale), 2 * colour[..., :8]], axis=-1)
 
     def describe(self, image: Image, step: float, cells: Window, restaining: np.ndarray = UNCHANGED) -> np.ndarray:
-        """The descriptors of a window of cells, which should be about a tile to stay in the processor's cache."""
         roots = response_roots(self.scales, image, step, cells, restaining)
         blocks = [block.reshape(cells.area, -1) @ axes for block, axes in zip(roots, self.projections, strict=True)]
         descriptors = np.concatenate(blocks, axis=1)
         descriptors -= self.centre
         return descriptors.reshape(*cells.shape, -1)
+
+    def contributions(
+        self, image: Image, step: float, cells: Window, pool: Callable[[np.ndarray], np.ndarray], weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """From the responses' roots to the scores, all is linear."""
+        roots = pool(np.concatenate(response_roots(self.scales, image, step, cells), axis=2)).astype(np.float64)
+        responses = np.split(roots - self.means, np.cumsum([len(axes) for axes in self.projections])[:-1], axis=1)
+        *by_scale, colour = (
+            np.einsum("sr,srk->rk", block, axes @ of_block)
+            for block, axes, of_block in zip(responses, self.projections, self._blocks(weights, 1), strict=True)
+        )
+        return np.concatenate([np.add(*np.split(block, 2)) for block in by_scale])[self._order], colour.sum(axis=0)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        """The atoms, which are kept scale after scale, in the order in which they are shown: class after class."""
+        owners = [np.arange(self.n_classes).repeat(len(scale.atoms) // self.n_classes) for scale in self.scales]
+        return np.argsort(np.concatenate(owners), kind="stable")
+
+    def atom_images(self) -> list[np.ndarray]:
+        patterns = np.concatenate([scale.patterns for scale in self.scales])
+        return np.split(-patterns[self._order], self.n_classes)  # dense stain is dark
+
+    def atom_response(self, atom: int, image: Image, step: float, cells: Window) -> np.ndarray:
+        alone = [scale.only(index) for scale in self.scales for index in range(len(scale.atoms))]
+        return response_roots([alone[self._order[atom]]], image, step, cells)[0].sum(axis=2)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"means": self.means, "shifts": self.shifts, "projection_colour": self.projections[-1]}
+        for scale, axes in zip(self.scales, self.projections, strict=False):
+            single, paired = scale.whitening.single, scale.whitening.paired
+            parts = {"atoms": scale.atoms, "whiten_single": single, "whiten_paired": paired, "projection": axes}
+            arrays |= {f"{name}_{scale.magnification.factor}": array for name, array in parts.items()}
+        return arrays
+
+    @classmethod
+    def load(cls, read: ArrayReader, atoms_a_class: int, n_classes: int) -> Describer:
+        scales, projections = [], []
+        for item in MAGNIFICATIONS:
+            factor, n, n_atoms = item.factor, item.n_components, n_classes * atoms_a_class * item.atoms
+            single = read(f"whiten_single_{factor}", (4, WIDTH, n // 8))
+            paired = read(f"whiten_paired_{factor}", (2 * WIDTH, n // 4))
+            scales.append(Scale(item, Whitening(single, paired), read(f"atoms_{factor}", (n_atoms, n))))
+            projections.append(read(f"projection_{factor}", (2 * n_atoms, min(BLOCK_WIDTH, 2 * n_atoms))))
+        projections.append(read("projection_colour", (N_COLOUR_FEATURES, N_COLOUR_FEATURES)))
+        n_roots, width = map(sum, zip(*(axes.shape for axes in projections), strict=True))
+        return cls(scales, projections, read("means", (n_roots,)), read("shifts", (len(ALTERATIONS), width)), n_classes)
 
 
 def response_roots(
@@ -86,43 +140,3 @@ def _blurred_roots(values: np.ndarray, top: int, left: int, bottom: int, right: 
             for k in range(depth):
                 root[k] = np.sqrt(middle * here[k] + side * (before[k] + after[k]))
     return roots
-
-
-class FeatureStore:
-    """Keeps tiles of descriptors, so that after a correction only the read-out has to be fitted and applied again.
-
-    An image is known by the identity of its pixel array, which must not be changed in place. The tiles used longest ago
-    go first once `max_bytes` is passed.
-    """
-
-    def __init__(self, max_bytes: int = 512 << 20) -> None:
-        self._tiles: LRUCache = LRUCache(max_bytes, lambda kept: kept[0].nbytes)
-        self._lock = Lock()
-
-    @cachedmethod(
-        lambda self: self._tiles,
-        lambda _, describer, image, step, tile, stain: (
-            id(describer),
-            id(image.levels[0]),
-            step,
-            tile,
-            stain.tobytes(),
-        ),
-        lambda self: self._lock,
-    )
-    def _tile(self, describer: Describer, image: Image, step: float, tile: Window, stain: np.ndarray) -> tuple:
-        """The descriptors, and then what must stay alive while its id is in the key."""
-        return describer.describe(image, step, tile, stain), describer, image
-
-    def describe(
-        self, describer: Describer, image: Image, step: float, cells: Window, restaining: np.ndarray = UNCHANGED
-    ) -> np.ndarray:
-        """What `describer.describe` gives, assembled from tiles that are aligned to the image."""
-        grid = grid_shape(image.shape_at(step), CELL)
-        descriptors = np.empty((*cells.shape, len(describer.centre)), np.float32)
-        for part in cells.aligned_tiles(TILE):
-            top, left = part.top - part.top % TILE, part.left - part.left % TILE
-            tile = Window(top, left, top + TILE, left + TILE).clipped(grid)
-            kept, *_ = self._tile(describer, image, step, tile, restaining)
-            descriptors[part.within(cells).slices] = kept[part.within(tile).slices]
-        return descriptors

@@ -13,13 +13,13 @@ from ..crops import Crop, TrainingSet
 from ..sampling import draw_evenly
 from ..settings import Settings
 from .context import neighbourhood
-from .describer import ALTERATIONS, Describer, response_roots
+from .describer import BLOCK_WIDTH, Describer, response_roots
 from .encoding import BORDER, CELL, MAGNIFICATIONS, Scale
+from .source import ALTERATIONS
 from .stain import UNCHANGED, optical_density, random_restaining
 from .symmetry import PATCH, Whitening, folded_patches
 
 LABEL_STEP = 4  # pixels between the places where labels are looked at
-BLOCK_WIDTH = 64  # principal components kept of a scale's responses
 _ATOMS, _LEAST_ATOMS = 96, 8  # at a scale, and for one class there
 _PATCHES, _COMPLEMENTARY, _ITERATIONS = 12_000, 3000, 6
 _MOST_CROPS = 200  # that patches come from, past which opening more costs more than it adds
@@ -42,7 +42,8 @@ def learn_describer(data: TrainingSet, settings: Settings, rng: np.random.Genera
     scales = _learn_scales(crops, data.class_names, settings, rng, progress.part(0, 0.7))
     roots = _sample_roots(crops, len(data.class_names), scales, rng, progress.part(0.7, 1))
     projections = parallel_map(_principal_axes, roots)
-    describer = Describer(scales, projections, np.concatenate([block.mean(axis=0) for block in roots]), np.empty(0))
+    means = np.concatenate([block.mean(axis=0) for block in roots])
+    describer = Describer(scales, projections, means, np.empty(0), len(data.class_names))
     return replace(describer, shifts=_shifts(describer, crops, len(data.class_names), rng, progress.quiet()))
 
 

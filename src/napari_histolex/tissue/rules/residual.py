@@ -1,8 +1,9 @@
 """The paper's rule: a patch belongs to the class whose dictionary leaves the smallest residual."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,11 +14,16 @@ from ...progress import Progress
 from ...sparse import ResidualCoder, learn_dictionary
 from ...study import Image, Window
 from ..crops import Crop, TrainingSet
+from ..features.source import FeatureStore
 from ..grid import Grid
+from ..model_file import ArrayReader
 from ..sampling import draw_evenly
 from ..settings import Settings
+from .explanations import ResidualExplanation
+from .protocol import Layout, Spot, check_limit
 
 _ATOMS, _PATCHES, _ITERATIONS = 500, 10_000, 20
+_MOST_ATOMS, _MOST_VALUES = 16_000, 500_000_000  # of all classes: a Gram matrix of 1 GB, and the patches' values
 _TILE = 100  # patches
 _SHARPNESS = 10.0  # turns residuals of unit patches into scores that sum to one; they are not calibrated
 
@@ -27,14 +33,29 @@ class ResidualRule:
     dictionaries: np.ndarray  # (classes, atoms, values)
     settings: Settings
 
-    margin, subdivision, n_traits = 0, 1, 0
+    refits: ClassVar[bool] = False
+    n_traits = 0
 
     @staticmethod
-    def cell_size(settings: Settings) -> int:
-        return settings.patch_size
+    def layout(settings: Settings) -> Layout:
+        return Layout(settings.patch_size)
+
+    @staticmethod
+    def check(settings: Settings, n_classes: int) -> None:
+        check_limit("n_atoms", settings.n_atoms or _ATOMS, _MOST_ATOMS // n_classes, n_classes)
+        most = _MOST_VALUES // (n_classes * 3 * settings.patch_size**2)
+        check_limit("n_patches", settings.n_patches or _PATCHES, most, n_classes)
 
     @classmethod
-    def fit(cls, data: TrainingSet, settings: Settings, rng: np.random.Generator, progress: Progress) -> ResidualRule:
+    def fit(
+        cls,
+        data: TrainingSet,
+        settings: Settings,
+        rng: np.random.Generator,
+        progress: Progress,
+        store: FeatureStore | None,
+        earlier: ResidualRule | None,
+    ) -> ResidualRule:
         patches, classes = sample_patches(data, settings, rng)
         dictionaries = []
         for label, name in enumerate(data.class_names):
@@ -64,8 +85,7 @@ class ResidualRule:
         side, (rows, columns) = self.settings.patch_size, cells.shape
         return image.read(cells.times(side), step).reshape(rows, side, columns, side, 3).swapaxes(1, 2)
 
-    def classify(self, grid: Grid, progress: Progress) -> Iterator[None]:
-        """Fill in the grid, and yield after each tile."""
+    def classify(self, grid: Grid, progress: Progress, store: FeatureStore | None) -> Iterator[None]:
         tiles = [tile for tile in grid.cells.tiles(_TILE) if grid.tissue(tile).any()]
         for index, tile in enumerate(tiles):
             wanted, scores = grid.tissue(tile), np.zeros((*tile.shape, len(self.dictionaries)), np.float32)
@@ -74,6 +94,19 @@ class ResidualRule:
             scores[wanted] = softmax(-_SHARPNESS * self.coder.residuals(vectors, progress=part), axis=1)
             grid.put(tile, scores)
             yield
+
+    def explain(self, spot: Spot, classes: list[str]) -> ResidualExplanation:
+        patch = self.patches(spot.image, spot.step, spot.cell)[0, 0]
+        vector = unit_vectors(patch.reshape(1, -1))
+        codes = self.coder.codes(vector).toarray().reshape(len(classes), -1)
+        made = np.einsum("ca,cav->cv", codes, self.dictionaries)
+        residuals = np.linalg.norm(vector - made, axis=1)
+        pictures = (made * np.linalg.norm(patch)).clip(0, 255).astype(np.uint8).reshape(-1, *patch.shape)
+        return ResidualExplanation(classes[residuals.argmin()], patch, pictures, residuals)
+
+    def atom_response(self, atom: int, image: Image, step: float, cells: Window) -> np.ndarray:
+        codes = self.coder.codes(unit_vectors(self.patches(image, step, cells).reshape(cells.area, -1)))
+        return np.abs(codes[:, [atom]].toarray()).reshape(cells.shape)
 
     def atom_images(self) -> list[np.ndarray]:
         side = self.settings.patch_size
@@ -84,12 +117,8 @@ class ResidualRule:
         return {"dictionaries": self.dictionaries}
 
     @classmethod
-    def array_shapes(cls, settings: Settings, n_classes: int) -> dict[str, tuple[int, ...]]:
-        return {"dictionaries": (n_classes, settings.n_atoms or _ATOMS, 3 * settings.patch_size**2)}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], settings: Settings) -> ResidualRule:
-        return cls(arrays["dictionaries"], settings)
+    def load(cls, read: ArrayReader, settings: Settings, n_classes: int) -> ResidualRule:
+        return cls(read("dictionaries", (n_classes, settings.n_atoms or _ATOMS, 3 * settings.patch_size**2)), settings)
 
 
 def sample_patches(data: TrainingSet, settings: Settings, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

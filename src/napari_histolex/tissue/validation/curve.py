@@ -13,7 +13,9 @@ from ...base.files import PathLike
 from ...base.words import counted, quoted
 from ...progress import Progress
 from ...study import Study
+from ..fingerprints import copy_codes, fingerprints
 from ..folds import HeldOut, class_members, group_codes, grouped_folds, groups_by_class, patient_key
+from ..model import check_study
 from ..settings import Settings
 from .evaluation import Evaluation
 from .running import MAY_SHARE, score_unseen, train_quietly
@@ -71,9 +73,10 @@ def learning_curve(
     """Train on `repeats` random draws of each of `sizes` images a class, and test each on the other images."""
     study, progress = labelled_part(study), progress or Progress()
     settings = (settings or Settings()).changed(**changes)
-    draws, held_out = draw_folds(study, sizes, repeats, settings.seed)
+    check_study(study, settings)
+    draws, held_out = draw_folds(study, sizes, repeats, settings.seed, progress.quiet())
     shares: dict[int, list[np.ndarray]] = {size: [] for size in draws}
-    per: Per = "image" if 2 * sum(isinstance(e.labels, str) for e in study.examples) >= len(study.examples) else "pixel"
+    per: Per = "image" if 2 * sum(bool(e.labels.whole) for e in study.examples) >= len(study.examples) else "pixel"
     runs = [(size, fold) for size, folds in draws.items() for fold in folds]
     for index, (size, fold) in enumerate(runs):
         title = f"{counted(size, 'image')} a class, draw {len(shares[size]) + 1} of {repeats}"
@@ -99,17 +102,21 @@ def learning_curve(
     return LearningCurve(evaluation.classes, evaluation.colors, stacked, held_out, method)
 
 
-def draw_folds(study: Study, sizes: Sequence[int], repeats: int, seed: int) -> tuple[dict[int, list[Fold]], HeldOut]:
+def draw_folds(
+    study: Study, sizes: Sequence[int], repeats: int, seed: int, progress: Progress | None = None
+) -> tuple[dict[int, list[Fold]], HeldOut]:
     """The draws for each size. Patients are kept apart if that can be done at every size, so that sizes compare."""
     if not len(sizes) or min(sizes) < 1 or repeats < 1:
         raise HistolexError("A learning curve needs at least 1 image a class and 1 repeat; give positive numbers.")
     members = class_members(study.examples, [item.name for item in study.classes])
     counts, rng = members.sum(axis=0), np.random.default_rng(seed)
     levels: list[HeldOut] = ["patient", "image"] if any(map(patient_key, study.examples)) else ["image"]
+    copies = copy_codes(fingerprints(study.examples, progress))
     for held_out in levels if counts.min() > max(sizes) else ():
+        groups = group_codes(study.examples, copies) if held_out == "patient" else copies
         try:
             return {
-                size: [_draw(study, members, size, held_out == "patient", rng) for _ in range(repeats)]
+                size: [_draw(study, members, groups, size, held_out == "patient", rng) for _ in range(repeats)]
                 for size in sorted(set(sizes))
             }, held_out
         except _NothingLeft:
@@ -125,14 +132,15 @@ class _NothingLeft(Exception):
     """No draw was found that leaves the classes to test."""
 
 
-def _draw(study: Study, members: np.ndarray, size: int, by_patient: bool, rng: np.random.Generator) -> Fold:
+def _draw(
+    study: Study, members: np.ndarray, groups: np.ndarray, size: int, by_patient: bool, rng: np.random.Generator
+) -> Fold:
     """An image with regions counts for each class that it holds, so a common class may get more than `size`."""
-    groups = group_codes(study.examples, by_patient)
     testable = groups_by_class(groups, members) > 1
     for parts in np.repeat(_RESERVES, _TRIES) if testable.sum() > 1 else ():
         free, drawn = np.ones(len(groups), bool), np.zeros(len(groups), bool)
         if by_patient:
-            folds = grouped_folds(study.examples, parts, rng)
+            folds = grouped_folds(study.examples, groups, parts, rng)
             free[folds[rng.integers(len(folds))]] = False
         for column in members.T[np.argsort(members.sum(axis=0), kind="stable")]:
             wanted = max(size - np.count_nonzero(column & drawn), 0)

@@ -12,8 +12,9 @@ from ...base.words import counted, quoted
 from ...progress import Progress
 from ...study import Example, Study, read_study
 from ...study.labels import Pieces
+from ..fingerprints import copy_codes, fingerprints
 from ..folds import HeldOut, class_members, group_codes, grouped_folds, groups_by_class, patient_key
-from ..model import TissueModel
+from ..model import TissueModel, check_study
 from ..settings import Settings
 from .truth import labelled_area
 
@@ -60,12 +61,18 @@ def split_study(
         raise HistolexError(f"Cross-validation needs at least 2 folds, not {n_folds}; ask for more.")
     if len(study.classes) < 2:
         raise HistolexError(f"Only {study.classes[0].name!r} is labelled; label another class to tell it from.")
-    has_patients = any(map(patient_key, study.examples))
+    check_study(study, settings)
+    has_patients, progress = any(map(patient_key, study.examples)), progress or Progress()
+    copies = copy_codes(fingerprints(study.examples, progress.quiet()))
+    patients, originals = group_codes(study.examples, copies), np.unique(copies, return_index=True)[1]
     split = (
-        (_by_group(study, "patient", n_folds, settings.seed) if has_patients else None)
-        or _by_group(study, "image", n_folds, settings.seed)
-        or _by_region(study, settings, n_folds, progress or Progress())
+        (_by_group(study, "patient", patients, n_folds, settings.seed) if has_patients else None)
+        or _by_group(study, "image", copies, n_folds, settings.seed)
+        or _by_region(study.subset(originals), settings, n_folds, progress)
     )
+    if repeated := len(copies) - len(originals):
+        fate = "Copies were left out" if split.held_out == "region" else "Copies were kept in one fold"
+        split.notes.append(f"The study has {counted(repeated, 'image')} with the same picture as another. {fate}.")
     if split.held_out == "region":
         split.notes.append(
             "Regions of one image resemble each other, so expect less on a new image. "
@@ -83,15 +90,15 @@ def _scored(folds: list[Fold]) -> Counter[str]:
     return Counter(name for fold in folds for name in fold.scored_classes)
 
 
-def _by_group(study: Study, held_out: HeldOut, n_folds: int, seed: int) -> Split | None:
-    examples, names, by_patient = study.examples, [item.name for item in study.classes], held_out == "patient"
+def _by_group(study: Study, held_out: HeldOut, groups: np.ndarray, n_folds: int, seed: int) -> Split | None:
+    examples, names = study.examples, [item.name for item in study.classes]
     folds = [
         Fold(study.subset(np.setdiff1d(np.arange(len(examples)), held)), [examples[index] for index in held])
-        for held in grouped_folds(examples, n_folds, np.random.default_rng(seed), by_patient=by_patient)
+        for held in grouped_folds(examples, groups, n_folds, np.random.default_rng(seed))
     ]
     if len(scored := _scored(folds)) < 2:
         return None
-    counts = groups_by_class(group_codes(examples, by_patient), class_members(examples, names))
+    counts = groups_by_class(groups, class_members(examples, names))
     notes = [
         f"{name!r} is labelled in only {counted(count, held_out)}, so it could not be both learned and tested. "
         f"Label it in another {held_out}."

@@ -10,9 +10,9 @@ from ....progress import Progress
 from ....study import Image, Window
 from ...crops import Crop, TrainingSet
 from ...features.context import REACH, SIGMAS, neighbourhood
-from ...features.describer import TILE, Describer, FeatureStore
 from ...features.dictionaries import LABEL_STEP, label_points
 from ...features.encoding import CELL
+from ...features.source import TILE, FeatureSource, FeatureStore
 from ...features.stain import UNCHANGED, random_restaining
 from ...sampling import draw_evenly
 from .novelty import field_means
@@ -53,7 +53,7 @@ def cell_labels(crop: Crop, n_classes: int) -> np.ndarray:
 def sample_cells(
     data: TrainingSet,
     grids: list[np.ndarray],
-    describer: Describer,
+    source: FeatureSource,
     store: FeatureStore | None,
     seed: int,
     progress: Progress,
@@ -77,10 +77,10 @@ def sample_cells(
         around = nearby[index] if picked.shape == grids[index].shape else nearby[index][:0]
         picked.flat[np.flatnonzero(grids[index]) if len(around) else at] = True
         # The same image always gets the same stains, so that a store can keep their descriptors.
-        stains = random_restaining(np.random.default_rng([seed, copy, int(data.digests[crop.example], 16)]))
+        stains = random_restaining(np.random.default_rng([seed, copy, int(data.prints[crop.example].diagonal, 16)]))
         tissue = (~crop.glass | (grids[index] > 0))[: len(picked)].astype(np.float32)
         descriptors, known = _describe_around(
-            picked, crop, data, describer, store, stains if copy else UNCHANGED, progress
+            picked, crop, data, source, store, stains if copy else UNCHANGED, progress
         )
         # Nothing beyond the labels' own context shapes the fit, so that validation's margin holds.
         features = _in_context(descriptors, tissue * reaches[index][: len(picked)], np.r_[at, around])
@@ -156,13 +156,13 @@ def _describe_around(
     picked: np.ndarray,
     crop: Crop,
     data: TrainingSet,
-    describer: Describer,
+    source: FeatureSource,
     store: FeatureStore | None,
     restaining: np.ndarray,
     progress: Progress,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A crop's descriptors in the tiles within reach of the `picked` cells, and which cells those are."""
-    descriptors = np.zeros((*picked.shape, len(describer.centre)), np.float32)
+    descriptors = np.zeros((*picked.shape, source.width), np.float32)
     known, own_pixels = np.zeros(picked.shape, bool), Image([crop.pixels])
 
     def fill(tile: Window) -> None:
@@ -171,9 +171,9 @@ def _describe_around(
             known[part.slices] = True
             if store:
                 image, step = data.examples[crop.example].image, data.steps[crop.example]
-                descriptors[part.slices] = store.describe(describer, image, step, tile, restaining)
+                descriptors[part.slices] = store.describe(source, image, step, tile, restaining)
             else:
-                descriptors[part.slices] = describer.describe(own_pixels, 1, part, restaining)
+                descriptors[part.slices] = source.describe(own_pixels, 1, part, restaining)
 
     cells = crop.cells._replace(bottom=crop.cells.top + len(picked))
     parallel_map(fill, cells.aligned_tiles(TILE) if store else cells.even_tiles(TILE), progress.quiet())

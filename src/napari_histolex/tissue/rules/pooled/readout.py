@@ -17,8 +17,7 @@ from ....base.parallel import parallel_map
 from ....progress import Progress
 from ...crops import TrainingSet
 from ...features.context import SIGMAS
-from ...features.describer import Describer
-from ...folds import group_codes
+from ...features.source import FeatureSource
 from .cells import FEW_CELLS, CellSample
 
 _PENALTIES = (  # on each scale, finest first, and on colour
@@ -49,14 +48,14 @@ class Readout:
     bias: np.ndarray
 
     @classmethod
-    def fit(cls, sample: CellSample, data: TrainingSet, describer: Describer, progress: Progress) -> Readout:
-        classes, patients = sample.classes, group_codes(data.examples)[sample.example]
+    def fit(cls, sample: CellSample, data: TrainingSet, source: FeatureSource, progress: Progress) -> Readout:
+        classes, patients = sample.classes, data.patients[sample.example]
         n_classes = classes.max() + 1
         whole = data.whole[sample.example, classes]
         # A patient with many images, or an image with a large region, counts for more, but not in proportion.
         pair = np.unique(patients * n_classes + classes, return_inverse=True)[1]
         weights = _balanced(np.sqrt(np.where(whole, 1 / np.bincount(pair)[pair], sample.area)), classes)
-        folds, scored, n_units = _inner_folds(sample, patients)
+        folds, scored, n_units = _inner_folds(sample, patients, data.copies[sample.example])
         rows = _with_ones(sample.features)
 
         def moments(fold: int) -> tuple[np.ndarray, np.ndarray]:
@@ -67,15 +66,15 @@ class Readout:
         grams, sides = map(np.array, zip(*parallel_map(moments, np.unique(folds), progress.part(0, 0.4)), strict=True))
         gram, n_cells = grams.sum(axis=0), sample.area.sum()
         for_few = _FEW_PENALTY * min(_STROKE_CELLS / n_cells, 1) ** 1.5
-        penalties = [np.repeat(for_few + by_block, describer.widths, axis=1).ravel() for by_block in _PENALTIES]
+        penalties = [(for_few + by_block)[:, source.kinds].ravel() for by_block in _PENALTIES]
         priors = np.where(_COARSEST_ONLY, n_cells / (n_cells + _CELLS_FOR_SHAPES), 1)
 
         def solve(without: int | None) -> np.ndarray:
             kept = np.arange(len(grams)) != without
-            return _ridge(grams[kept].sum(axis=0), sides[kept].sum(axis=0), penalties, _nuisances(describer))
+            return _ridge(grams[kept].sum(axis=0), sides[kept].sum(axis=0), penalties, _nuisances(source))
 
         def finished(solution: np.ndarray) -> Readout:
-            solution = _self_trained(solution.astype(np.float32), sample, gram, sides.sum(axis=0), describer)
+            solution = _self_trained(solution.astype(np.float32), sample, gram, sides.sum(axis=0), source)
             return cls(solution[:-1].reshape(len(SIGMAS), -1, n_classes), solution[-1])
 
         held_out = list(np.unique(folds[scored]))
@@ -96,7 +95,7 @@ class Readout:
 
 
 def _self_trained(
-    solution: np.ndarray, sample: CellSample, gram: np.ndarray, sides: np.ndarray, describer: Describer
+    solution: np.ndarray, sample: CellSample, gram: np.ndarray, sides: np.ndarray, source: FeatureSource
 ) -> np.ndarray:
     """`solution`, moved towards one that has also learned the nearby tissue under the labels that it gives there.
 
@@ -108,7 +107,7 @@ def _self_trained(
     if not len(rows) or (spread := (as_is @ solution).std()) < _LEAST_SPREAD:
         return solution
     say = max(1 - n_cells / FEW_CELLS, 0) * len(rows) / (len(rows) + n_cells)
-    learned, penalty = solution, np.repeat(_SELF_PENALTY, describer.widths, axis=1).ravel()
+    learned, penalty = solution, _SELF_PENALTY[:, source.kinds].ravel()
     for _ in range(_SELF_ROUNDS):
         scores = as_is @ learned
         shares = np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) / len(scores)
@@ -117,7 +116,7 @@ def _self_trained(
         guesses = softmax(2 * scores / _spread(learned, gram) + rarity, axis=1) ** 2
         weights = guesses / (guesses.sum(axis=0) + _LEAST_GUESSES) / len(shares)
         more = _moments(rows, _SELF_SHARE / (1 - _SELF_SHARE) * weights)
-        [learned] = _ridge(gram + more[0], sides + more[1], [penalty], _nuisances(describer))
+        [learned] = _ridge(gram + more[0], sides + more[1], [penalty], _nuisances(source))
         learned *= spread / max((as_is @ learned).std(), _LEAST_SPREAD)
     return (say * learned + (1 - say) * solution).astype(np.float32)
 
@@ -127,9 +126,9 @@ def _spread(solutions: np.ndarray, gram: np.ndarray) -> np.ndarray:
     return np.sqrt((solutions * (gram @ solutions)).sum(axis=-2).mean(axis=-1).clip(min=_LEAST_SPREAD**2))
 
 
-def _nuisances(describer: Describer) -> np.ndarray:
+def _nuisances(source: FeatureSource) -> np.ndarray:
     """Changes of the features that should leave the scores alone: those of focus and magnification."""
-    return np.tile(describer.shifts, len(SIGMAS))
+    return np.tile(source.shifts, len(SIGMAS))
 
 
 def _with_ones(features: np.ndarray) -> np.ndarray:
@@ -147,13 +146,13 @@ def _balanced(weights: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _inner_folds(sample: CellSample, patients: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+def _inner_folds(sample: CellSample, patients: np.ndarray, images: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """Each cell's fold, the cells whose class is still there without their fold, and how many units those come from.
 
     Patients are held out if that tests two classes, else images, else parts of images, which count as one unit.
     """
     members = np.eye(sample.classes.max() + 1)[sample.classes]
-    for units in (patients, sample.example, sample.region):
+    for units in (patients, images, sample.region):
         folds = assign_folds(units, members, _FOLDS, np.random.default_rng(0))
         in_fold = np.eye(folds.max() + 1)[folds].T @ members
         scored = ~sample.restained & ((in_fold.sum(axis=0) - in_fold)[folds, sample.classes] > 0)

@@ -1,51 +1,59 @@
 """Training and applying the pooled rule."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
+from typing import ClassVar
 
 import numpy as np
+from scipy.special import softmax
 
 from ....base.parallel import parallel_map
 from ....progress import Progress
-from ....study import Window
+from ....study import Image, Window
 from ...crops import TrainingSet
 from ...features.context import REACH, SIGMAS, interpolated, neighbourhood
-from ...features.describer import ALTERATIONS, HALO, N_GROSS, TILE, Describer, FeatureStore
-from ...features.dictionaries import BLOCK_WIDTH, atoms_a_class, learn_describer
-from ...features.encoding import CELL, MAGNIFICATIONS, Scale
-from ...features.stain import N_COLOUR_FEATURES
-from ...features.symmetry import WIDTH, Whitening
-from ...folds import group_codes
+from ...features.describer import Describer
+from ...features.dictionaries import atoms_a_class, learn_describer
+from ...features.encoding import CELL
+from ...features.source import N_GROSS, TILE, FeatureSource, FeatureStore
 from ...grid import Grid
+from ...model_file import ArrayReader
 from ...prediction import FIELD
 from ...settings import Settings
+from ..explanations import PooledExplanation
+from ..protocol import Layout, Spot, check_limit
 from .cells import cell_labels, sample_cells
 from .novelty import Familiarity, field_means
 from .readout import Readout
 
 _BAND_TILES = 128  # the fewest that are shared out at once
 _SQUARE = 128  # cells along the squares in which scores are blurred
+_MOST_ATOMS, _MOST_PATCHES = 1024, 400_000  # at a scale, of all classes; the atoms' compression takes cubic time
 
 
 @dataclass(frozen=True)
 class PooledRule:
-    describer: Describer
+    source: FeatureSource
     readout: Readout
     familiarity: Familiarity
 
-    margin = REACH + HALO
-    subdivision = 2  # scores are interpolated to this many cells of the result along each cell
+    refits: ClassVar[bool] = True
 
     @property
     def n_traits(self) -> int:
-        """The numbers in a field's appearance."""
-        return len(self.describer.appearance(self.describer.centre))
+        return len(self.source.appearance(np.zeros(self.source.width)))
 
     @staticmethod
-    def cell_size(settings: Settings) -> int:
-        return CELL
+    def layout(settings: Settings) -> Layout:
+        return Layout(CELL, REACH + Describer.margin, subdivision=2)
+
+    @staticmethod
+    def check(settings: Settings, n_classes: int) -> None:
+        most = max(_MOST_ATOMS // n_classes, atoms_a_class(Settings(), n_classes))
+        check_limit("n_atoms", settings.n_atoms or 0, most, n_classes)
+        check_limit("n_patches", settings.n_patches or 0, _MOST_PATCHES // n_classes, n_classes)
 
     @classmethod
     def fit(
@@ -54,23 +62,23 @@ class PooledRule:
         settings: Settings,
         rng: np.random.Generator,
         progress: Progress,
-        store: FeatureStore | None = None,
-        describer: Describer | None = None,
+        store: FeatureStore | None,
+        earlier: PooledRule | None,
     ) -> PooledRule:
-        """With a `describer`, its dictionaries are kept and only the read-out is fitted."""
         grids = parallel_map(lambda crop: cell_labels(crop, len(data.class_names)), data.crops)
         present = np.concatenate([np.flatnonzero(np.bincount(grid.ravel())) for grid in grids] or [np.empty(0, int)])
         data.require(present, "labelled tissue as large as a patch", "label more of it, or remove the class")
-        describer = describer or learn_describer(data, settings, rng, progress.part(0, 0.3, "Learning dictionaries"))
+        part = progress.part(0, 0.3, "Learning dictionaries")
+        source = earlier.source if earlier else learn_describer(data, settings, rng, part)
         part = progress.part(0.3, 0.85, "Describing the tissue")
-        sample = sample_cells(data, grids, describer, store, settings.seed, part)
-        readout = Readout.fit(sample, data, describer, progress.part(0.85, 1, "Fitting the read-out"))
-        patients = group_codes(data.examples)[sample.field_example]
-        gross = describer.shifts[:N_GROSS]
+        sample = sample_cells(data, grids, source, store, settings.seed, part)
+        readout = Readout.fit(sample, data, source, progress.part(0.85, 1, "Fitting the read-out"))
+        patients = data.patients[sample.field_example]
+        gross = source.shifts[:N_GROSS]
         familiarity = Familiarity.fit(sample.fields, sample.field_example, patients, sample.field_restained, gross)
-        return cls(describer, readout, familiarity)
+        return cls(source, readout, familiarity)
 
-    def classify(self, grid: Grid, progress: Progress, store: FeatureStore | None = None) -> Iterator[None]:
+    def classify(self, grid: Grid, progress: Progress, store: FeatureStore | None) -> Iterator[None]:
         """Fill in the grid from the top, and yield after each band.
 
         The read-out is linear, so a tile is reduced to a few scores at once, and only those are kept as context.
@@ -83,19 +91,19 @@ class PooledRule:
         parts, kept, done = np.zeros((0, columns, weights.shape[1]), np.float32), grid.cells, grid.cells.top
 
         def reduce(tile: Window) -> None:
-            describe = partial(store.describe, self.describer) if store else self.describer.describe
+            describe = partial(store.describe, self.source) if store else self.source.describe
             descriptors = describe(grid.image, grid.step, tile)
             parts[tile.within(kept).slices] = (descriptors.reshape(tile.area, -1) @ weights).reshape(*tile.shape, -1)
             fields, _ = field_means(descriptors, grid.tissue(tile).astype(np.float32))
-            grid.put_fields(tile, self.familiarity.novelty(fields), self.describer.appearance(fields))
+            grid.put_fields(tile, self.familiarity.novelty(fields), self.source.appearance(fields))
 
         def finish(square: Window) -> None:
-            source = square.within(kept).grown(1).clipped(kept.shape)
+            wider = square.within(kept).grown(1).clipped(kept.shape)
             by_sigma = zip(np.split(parts, len(SIGMAS), axis=2), SIGMAS, strict=True)
-            scores = sum(neighbourhood(part, counted, source, sigma) for part, sigma in by_sigma) + self.readout.bias
+            scores = sum(neighbourhood(part, counted, wider, sigma) for part, sigma in by_sigma) + self.readout.bias
             if grid.subdivision > 1:
-                scores = interpolated(scores, counted[source.slices])
-            grid.put(square, _softmax(scores[square.within(kept).within(source).times(grid.subdivision).slices]))
+                scores = interpolated(scores, counted[wider.slices])
+            grid.put(square, _softmax(scores[square.within(kept).within(wider).times(grid.subdivision).slices]))
 
         for index, band in enumerate(bands):
             top, bottom = max(done - REACH - 1, kept.top), band[-1].bottom
@@ -118,61 +126,41 @@ class PooledRule:
         side = min(max(max(grid.cells.shape) * 5 // 8, TILE // 2), TILE)  # a small image still has two to share out
         return grid.cells.even_tiles(side, FIELD)
 
-    @property
-    def atom_order(self) -> np.ndarray:
-        """The atoms, which are kept scale after scale, in the order in which they are shown: class after class."""
-        n_classes = len(self.readout.bias)
-        owners = [np.arange(n_classes).repeat(len(scale.atoms) // n_classes) for scale in self.describer.scales]
-        return np.argsort(np.concatenate(owners), kind="stable")
+    def explain(self, spot: Spot, classes: list[str]) -> PooledExplanation:
+        window, near = (spot.cell.grown(reach).overlap(spot.around) for reach in (REACH + 1, 1))
+        counted, inner = spot.tissue[window.within(spot.around).slices].astype(np.float32), near.within(window)
+
+        def pool(values: np.ndarray) -> np.ndarray:
+            seen = [neighbourhood(values, counted, inner, sigma) for sigma in SIGMAS]
+            if spot.subdivision > 1:
+                seen = [interpolated(each, counted[inner.slices]) for each in seen]
+            return np.array(seen)[:, spot.row - spot.subdivision * near.top, spot.column - spot.subdivision * near.left]
+
+        atoms, colour = self.source.contributions(spot.image, spot.step, window, pool, self.readout.weights)
+        scores = atoms.sum(axis=0) + colour + self.readout.bias
+        first, second = np.argsort(-scores, kind="stable")[:2]
+        versus = np.eye(len(classes))[first] - np.eye(len(classes))[second]
+        parts = atoms @ versus, float(colour @ versus), float(self.readout.bias @ versus)
+        return PooledExplanation(classes[first], classes[second], float(softmax(scores)[first]), *parts)
 
     def atom_images(self) -> list[np.ndarray]:
-        patterns = np.concatenate([scale.patterns for scale in self.describer.scales])
-        return np.split(-patterns[self.atom_order], len(self.readout.bias))  # dense stain is dark
+        return self.source.atom_images()
+
+    def atom_response(self, atom: int, image: Image, step: float, cells: Window) -> np.ndarray:
+        return self.source.atom_response(atom, image, step, cells)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        arrays = {"weights": self.readout.weights, "bias": self.readout.bias, "means": self.describer.means}
-        arrays |= {"familiar_mean": self.familiarity.mean, "familiar_axes": self.familiarity.axes}
-        arrays |= {"shifts": self.describer.shifts, "detectors": self.familiarity.detectors}
-        arrays["projection_colour"] = self.describer.projections[-1]
-        for scale, projection in zip(self.describer.scales, self.describer.projections, strict=False):
-            parts = (scale.atoms, scale.whitening.single, scale.whitening.paired, projection)
-            arrays |= dict(zip(_scale_names(scale.magnification.factor), parts, strict=True))
-        return arrays
+        known = self.familiarity
+        arrays = {"familiar_mean": known.mean, "familiar_axes": known.axes, "detectors": known.detectors}
+        return {"weights": self.readout.weights, "bias": self.readout.bias, **arrays, **self.source.arrays()}
 
     @classmethod
-    def array_shapes(cls, settings: Settings, n_classes: int) -> dict[str, tuple[int, ...]]:
-        n_atoms = n_classes * atoms_a_class(settings, n_classes)
-        blocks = [min(BLOCK_WIDTH, 2 * n_atoms * item.atoms) for item in MAGNIFICATIONS]
-        width = sum(blocks) + N_COLOUR_FEATURES
-        shapes: dict[str, tuple[int, ...]] = {"weights": (len(SIGMAS), width, n_classes), "bias": (n_classes,)}
-        shapes |= {
-            "means": (sum(2 * n_atoms * item.atoms for item in MAGNIFICATIONS) + N_COLOUR_FEATURES,),
-            "familiar_mean": (width,),
-            "familiar_axes": (width, width),
-        }
-        shapes |= {"shifts": (len(ALTERATIONS), width), "detectors": (width, N_GROSS)}
-        shapes["projection_colour"] = (N_COLOUR_FEATURES, N_COLOUR_FEATURES)
-        for (factor, _, n, *_, times), block in zip(MAGNIFICATIONS, blocks, strict=True):
-            parts = ((n_atoms * times, n), (4, WIDTH, n // 8), (2 * WIDTH, n // 4), (2 * n_atoms * times, block))
-            shapes |= dict(zip(_scale_names(factor), parts, strict=True))
-        return shapes
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], settings: Settings) -> PooledRule:
-        scales, projections = [], []
-        for item in MAGNIFICATIONS:
-            atoms, single, paired, projection = (arrays[name] for name in _scale_names(item.factor))
-            scales.append(Scale(item, Whitening(single, paired), atoms))
-            projections.append(projection)
-        return cls(
-            Describer(scales, [*projections, arrays["projection_colour"]], arrays["means"], arrays["shifts"]),
-            Readout(arrays["weights"], arrays["bias"]),
-            Familiarity(arrays["familiar_mean"], arrays["familiar_axes"], arrays["detectors"]),
-        )
-
-
-def _scale_names(factor: int) -> list[str]:
-    return [f"{name}_{factor}" for name in ("atoms", "whiten_single", "whiten_paired", "projection")]
+    def load(cls, read: ArrayReader, settings: Settings, n_classes: int) -> PooledRule:
+        source = Describer.load(read, atoms_a_class(settings, n_classes), n_classes)
+        width = source.width
+        mean, axes = read("familiar_mean", (width,)), read("familiar_axes", (width, width))
+        readout = Readout(read("weights", (len(SIGMAS), width, n_classes)), read("bias", (n_classes,)))
+        return cls(source, readout, Familiarity(mean, axes, read("detectors", (width, N_GROSS))))
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:
