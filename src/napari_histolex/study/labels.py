@@ -182,9 +182,9 @@ type GivenLabels = str | Sequence[Region] | Labels
 
 
 def as_labels(given: GivenLabels) -> Labels:
-    if isinstance(given, str):
-        return WholeImage(given)
-    return Regions(given) if isinstance(given, Sequence) else given
+    if not isinstance(given, Sequence):
+        return given
+    return WholeImage(given) if isinstance(given, str) else Regions(given)
 
 
 def _boxes(windows: Sequence[Window], step: float) -> np.ndarray:

@@ -186,7 +186,21 @@ class TissueModel:
         return replace(self, record=self.record.model_copy(update=changes))
 
     def learned_only_from(self, study: Study, progress: Progress | None = None) -> bool:
-        """Whether the study has every image and class that the model learned from. A refit forgets any others."""
+        """Whether the study has every image and class that the model learned from. A refit forgets any others.
+
+        Parameters
+        ----------
+        study
+            Its images must be the same pixel for pixel; their labels may have changed.
+        progress
+            Cancels the reading of the images.
+
+        Examples
+        --------
+        >>> study = Study.from_arrays(np.random.default_rng(0).integers(0, 200, (3, 32, 32, 3), np.uint8), list("abb"))
+        >>> TissueModel.train(study).learned_only_from(study.subset([0, 1]))
+        False
+        """
         if not set(self.classes) <= {each.name for each in study.labelled_classes}:
             return False
         return self.record.provenance.is_within(fingerprints(study.examples, (progress or Progress()).quiet()))

@@ -71,6 +71,13 @@ class FeatureStore:
     ----------
     max_bytes
         Past this, the tiles used longest ago go first.
+
+    Examples
+    --------
+    >>> from napari_histolex import TissueModel
+    >>> images, store = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8), FeatureStore()
+    >>> TissueModel.train(images, ["a", "b"], store=store).predict(images[0], store=store).classes
+    ['a', 'b']
     """
 
     def __init__(self, max_bytes: int = 512 << 20) -> None:

@@ -11,7 +11,7 @@ from ...base.files import PathLike
 from ...base.words import counted, quoted
 from ...progress import Progress
 from ...study import Example, Study, read_study
-from ...study.labels import Pieces
+from ...study.labels import Pieces, Regions
 from ..fingerprints import copy_codes, fingerprints
 from ..folds import HeldOut, class_members, group_codes, grouped_folds, groups_by_class, patient_key
 from ..model import TissueModel, check_study
@@ -156,7 +156,7 @@ def _plans(study: Study, parts: list[Pieces], n_folds: int) -> list[np.ndarray]:
 
 def _divided(example: Example, pieces: Pieces, held: np.ndarray) -> tuple[Example, Example]:
     """The example's training and test sides. Its diagnosis is on neither: the image as a whole is not held out."""
-    train, test = pieces.divide(held) if held.any() else (example.labels, [])
+    train, test = pieces.divide(held) if held.any() else (example.labels, Regions())
     return Example(example.image, train, example.patient), Example(example.image, test, example.patient)
 
 
