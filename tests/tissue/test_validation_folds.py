@@ -90,6 +90,16 @@ def test_a_class_of_one_patient_is_named_and_no_model_predicts_its_own_patients(
     assert any("'grain' is labelled in only 1 patient" in line for line in advice(evaluation))
 
 
+def test_strokes_on_whole_images_are_learned_but_not_scored():
+    stroke = [Region(shapely.box(0, 0, 32, 32), "grain")]
+    marked = [Example.of(each.image, stroke, None, each.labels.whole, rest=True) for each in tiles(KINDS * 2).examples]
+    evaluation = cross_validate(Study(marked), QUICK)
+    assert ([scores.per for scores in evaluation.all_scores], evaluation.unscored) == (["image"], ["grain"])
+    assert "learned but not scored" in evaluation.notes[0]
+    with pytest.raises(HistolexError, match="'grain' on two or more images as a whole"):
+        split_study(Study(marked[::2]))
+
+
 def test_a_saved_model_is_scored_only_on_what_it_has_not_seen():
     study = tiles([*KINDS * 3, "grain"], list("PQPRSTU"))
     model = TissueModel.train(study.subset([0, 1]), settings=QUICK)

@@ -28,8 +28,12 @@ class Fold:
     def scored_classes(self) -> list[str]:
         """A class for each test image that has it, where training has it too and something to tell it from."""
         trained = {item.name for item in self.train.labelled_classes}
-        tested = ([each.labels.whole] if each.labels.whole else each.class_names for each in self.test)
-        return [name for names in tested for name in names if name in trained and len(trained) > 1]
+        tested = [name for example in self.test for name in _tested_classes(example)]
+        return [name for name in tested if name in trained and len(trained) > 1]
+
+
+def _tested_classes(example: Example) -> list[str]:
+    return [example.labels.whole] if example.labels.whole else example.class_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +106,8 @@ def _by_group(study: Study, held_out: HeldOut, groups: np.ndarray, n_folds: int,
     notes = [
         f"{name!r} is labelled in only {counted(count, held_out)}, so it could not be both learned and tested. "
         f"Label it in another {held_out}."
+        if any(name in _tested_classes(example) for example in examples)
+        else f"{name!r} is only marked on images that have a class as a whole, so it is learned but not scored."
         for name, count in zip(names, counts, strict=True)
         if name not in scored
     ]
@@ -118,6 +124,8 @@ def _by_region(study: Study, settings: Settings, n_folds: int, progress: Progres
     scored, margin = _scored(folds), f"{max(margins):.0f} pixels"
     missing = [item.name for item in study.classes if item.name not in scored]
     remedy = f"on another image, or in separate regions more than {margin} from each other and from other labels"
+    if all(example.labels.whole for example in study.examples):
+        remedy = "on two or more images as a whole, since strokes on an image that has a class are not scored"
     if len(scored) < 2:
         raise HistolexError(f"Too little is labelled to hold anything out; label {quoted(missing)} {remedy}.")
     notes = [f"Too little of {name!r} is labelled to hold any out. Label it {remedy}." for name in missing]
