@@ -10,7 +10,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from contextlib import contextmanager
 from functools import cache, partial
@@ -95,12 +94,8 @@ def report_worst(title, runs, target=""):
     report(f"{title}, worst of {len(runs)} (median {np.median(runs, axis=0)[0]:.2f} s)", np.max(runs, axis=0), target)
 
 
-def wait_for_kernels(jobs):
-    imported = []
-    run(
-        lambda: jobs.prepare(lambda: None, imported.append),
-        lambda: imported and all(each.name != "histolex-warm-up" for each in threading.enumerate()),
-    )
+def wait_for_kernels(session):
+    run(lambda: None, lambda: not session.scheduler.busy)
 
 
 def window():
@@ -117,15 +112,14 @@ def tissue_docks():
 
     viewer = window()
     review = open_docks(viewer)[2].widget()
-    wait_for_kernels(review.session.jobs)
+    wait_for_kernels(review.session)
     yield viewer, review.session, review.projects
-    review.session.jobs.close()
-    review.projects.close()
+    review.session.close()
     viewer.close()
 
 
 def overlaid(session):
-    return session.workspace.prediction and not (session.overlay_is_stale or session.jobs.busy)
+    return session.results.prediction and not (session.results.overlay_is_stale or session.training.jobs.busy)
 
 
 def mosaic(kind):
@@ -176,7 +170,7 @@ def review(scratch):
             for stroke in first:
                 workspace.paint(*stroke)
             run()
-            report(f"First overlay, {title}", run(session.train, done), targets[0])
+            report(f"First overlay, {title}", run(session.training.train, done), targets[0])
             updates = [run(partial(workspace.paint, *stroke), done) for stroke in later]
             report_worst(f"Update after a stroke, {title}", updates, targets[1])
 
@@ -185,13 +179,14 @@ def review(scratch):
 
         time_exports(viewer.layers["Overlay"], "the overlay", scratch)
         stopped = []
-        run(session.train, lambda: session.jobs.fraction > 0.1 or not session.jobs.busy)
-        if not session.jobs.busy:
+        run(session.training.train, lambda: session.training.jobs.fraction > 0.1 or not session.training.jobs.busy)
+        if not session.training.jobs.busy:
             sys.exit("Training ended before it could be cancelled.")
 
         def cancel():
-            session.jobs.cancel()
-            session.jobs.prepare(lambda: None, stopped.append)  # runs once the cancelled work has left the thread
+            session.training.jobs.cancel()
+            # It begins once the cancelled work has stopped.
+            session.training.jobs.add("", lambda _: None, stopped.append)
 
         report("Cancel", run(cancel, lambda: stopped), 1)
 
@@ -224,12 +219,12 @@ def project(scratch):
                 rows.append(f"{n}.png,{n}.geojson,P{n // 5}")
             (folder / "study.csv").write_text("\n".join(rows))
             report(f"Open a project of {count:,} images", run(partial(projects.open, folder), saved))
-            step = partial(session.images.step, 1)
+            step = partial(workspace.step, 1)
             report_worst(f"Next of {count:,} images", [run(step) for _ in range(5)])
             stroke = partial(workspace.paint, shapely.box(10, 10, 60, 60), "Stroma")
             report(f"A stroke until it is saved, {count:,} images", run(stroke, saved), 2)
             model.save(scratch / "model.histolex")
-            run(partial(session.load_model, scratch / "model.histolex"), partial(overlaid, session))
+            run(partial(session.training.load_model, scratch / "model.histolex"), partial(overlaid, session))
             steps = [run(step, partial(overlaid, session)) for _ in range(5)]
             report_worst(f"Next of {count:,} images, with its overlay", steps)
 
@@ -253,9 +248,9 @@ def regions(scratch):
             shapes = shapely.buffer(shapely.points(centres), 9)
             write_regions(file := scratch / "cells.geojson", [Region(s, CLASSES[n % 3]) for n, s in enumerate(shapes)])
             run(workspace.clear_regions)
-            opened = run(partial(viewer.open, file, plugin=PLUGIN), lambda: not session.importer.jobs.busy)
+            opened = run(partial(viewer.open, file, plugin=PLUGIN), lambda: not session.files.busy)
             if len(workspace.current.annotation) != count:
-                sys.exit(session.importer.jobs.message)
+                sys.exit(session.files.message)
             report(f"Import {count:,} regions", opened)
             settle()
             stroke = shapely.LineString([(100, 100), (900, 150)]).buffer(40)
@@ -274,8 +269,10 @@ def symptoms(scratch):
 
     viewer = window()
     dock = viewer.window.add_plugin_dock_widget(PLUGIN, "Select symptoms")[1]
+    from napari_histolex.widgets.viewer.session import ViewerSession
+
     session, workspace = dock.session, dock.workspace
-    wait_for_kernels(session.jobs)
+    wait_for_kernels(shared := ViewerSession.of(viewer, layers=False))
 
     def idle():
         if session.jobs.failed:
@@ -292,7 +289,7 @@ def symptoms(scratch):
         run(session.jobs.cancel, idle)
         report(f"Move θ, {size}", run(partial(session.set_theta, 0.3), idle))
         report(f"Export, {size}", run(partial(session.export, scratch / "export"), idle))
-    session.close()
+    shared.close()
     viewer.close()
 
 

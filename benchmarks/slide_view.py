@@ -22,9 +22,11 @@ def main(folder):
         workspace, camera, model = session.workspace, viewer.scene.camera, folder / "model.histolex"
 
         def until_new_overlay(title, action, target=""):
-            before = workspace.prediction
+            before = session.results.prediction
             report(
-                title, run(action, lambda: workspace.prediction is not before and not session.overlay_is_stale), target
+                title,
+                run(action, lambda: session.results.prediction is not before and not session.results.overlay_is_stale),
+                target,
             )
             session.live.jobs.cancel()
 
@@ -35,8 +37,8 @@ def main(folder):
         report("Open the slide", run(partial(viewer.open, path, plugin=PLUGIN)))
         workspace.paint(shapely.box(1000, 300, 1200, 500), "Tumour")
         workspace.paint(shapely.box(900, 1200, 1100, 1400), "Stroma")
-        until_new_overlay("From Train to the first overlay", session.train)
-        workspace.trained.model.save(model)
+        until_new_overlay("From Train to the first overlay", session.training.train)
+        session.results.trained.model.save(model)
 
         run(partial(look, 21_500, 25_600, 1))
         stroke = partial(workspace.paint, shapely.box(1000, 550, 1100, 650), "Tumour")
@@ -44,7 +46,7 @@ def main(folder):
         for title, place in {"at full resolution": (11_300, 13_300, 1), "zoomed out": (29_700, 33_800, 1 / 8)}.items():
             report(f"Go to another place, {title}", run(partial(look, *place)))
             until_new_overlay(
-                f"From loading a model to the first overlay, {title}", partial(session.load_model, model), 2
+                f"From loading a model to the first overlay, {title}", partial(session.training.load_model, model), 2
             )
 
 

@@ -9,7 +9,7 @@ import napari
 import numpy as np
 import PIL.Image
 
-from napari_histolex.app.autosave import DATA_VARIABLE
+from napari_histolex.app.recovery import DATA_VARIABLE
 from napari_histolex.widgets.demo import LAPTOP_SCREEN, PLUGIN, overlay_sample, settle
 
 

@@ -36,8 +36,8 @@ def test_a_project(tmp_path):
     colors = {"细胞核": "#ffd400", "fibres": "#0072e8", "Ignore": "#808080"}
     assert snapshot.classes == [TissueClass(*item) for item in colors.items()] == read_study(folder).classes
     assert [
-        (each.pixels.shape, each.patient, each.label, each.microns_per_pixel, each.annotation.areas())
-        for each in snapshot.images
+        (each.source.data.shape, each.patient, each.label, each.source.microns_per_pixel, each.annotation.areas())
+        for each in snapshot.entries
     ] == [
         ((64, 128, 3), "007", None, 0.5, {"细胞核": 3991, "fibres": 4096, "Ignore": 105}),
         ((32, 32, 3), "P2", "fibres", None, {}),

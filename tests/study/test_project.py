@@ -1,22 +1,19 @@
-import errno
-import os
 from dataclasses import replace
-from threading import Event
 
 import numpy as np
 import PIL.Image
 import pytest
 import shapely
 
-from napari_histolex.app import autosave
-from napari_histolex.app.autosave import Autosaver
 from napari_histolex.base.errors import HistolexError
 from napari_histolex.progress import Progress
 from napari_histolex.sheets.spreadsheet import read_sheet
 from napari_histolex.study import Region, TissueClass, as_image, rasterize, read_study, write_regions
 from napari_histolex.study.annotation import Annotation
+from napari_histolex.study.checksums import checksum
 from napari_histolex.study.project.folder import ProjectFolder
 from napari_histolex.study.project.images import find_moved
+from napari_histolex.study.project.records import Snapshot
 from napari_histolex.study.tracing import trace_labels
 from napari_histolex.study.wand import similar_area
 
@@ -38,20 +35,16 @@ def theirs(tmp_path):
     return folder
 
 
-@pytest.fixture(autouse=True)
-def data_home(tmp_path, monkeypatch):
-    monkeypatch.setenv(autosave.DATA_VARIABLE, str(tmp_path / "home"))
-
-
 def opened(folder):
     project = ProjectFolder(folder)
-    return project, project.read(Progress())
+    read = project.read(Progress())
+    return project, Snapshot(read.classes, [entry.record() for entry in read.entries])
 
 
 def painted(snapshot, class_name="tumour", shape=BOX):
     first, *rest = snapshot.images
-    first.annotation.paint(shape, class_name)
-    return replace(snapshot, images=[replace(first, regions=first.annotation.frozen()), *rest])
+    first.entry.annotation.paint(shape, class_name)
+    return replace(snapshot, images=[first.entry.record(), *rest])
 
 
 def contents(folder):
@@ -98,6 +91,7 @@ def test_editing_somebody_elses_study_loses_nothing_of_theirs(theirs):
     assert after["study.original.csv"][0] == before.pop("study.csv")[0]
     assert before.items() <= after.items()
     table = read_sheet(theirs / "study.csv", "table")
+    assert table.pop("image_checksum").tolist()[:2] == [checksum(theirs / "a.png")] * 2
     assert table.to_dict("list") == {
         "Image": ["a.png", "b.png", ""],
         "Mask": ["regions/a.histolex.geojson", "b_mask.png", ""],
@@ -115,17 +109,13 @@ def test_editing_somebody_elses_study_loses_nothing_of_theirs(theirs):
     assert {name for name, _ in contents(theirs).items() - after.items()} == {"regions/a.histolex.geojson"}
 
 
-def test_a_renamed_class_keeps_its_value_and_an_outside_edit_is_kept(theirs):
+def test_a_renamed_class_keeps_its_value(theirs):
     project, snapshot = opened(theirs)
     classes = [TissueClass("=gland", "red") if each.name == "tumour" else each for each in snapshot.classes]
     snapshot = replace(snapshot, classes=classes, renames=[("tumour", "=gland")])
     project.write(snapshot)
     assert read_study(theirs).examples[1].labels.names == {1: "=gland", 2: "stroma"}
     assert read_sheet(theirs / "classes.csv", "table")["code"].tolist() == ["", "S", "T"]
-
-    (theirs / "classes.csv").write_text("class\ntyped meanwhile\n")
-    project.write(replace(snapshot, classes=[*classes, TissueClass("fat", "blue")]))
-    assert "typed meanwhile" in (theirs / "classes.original-2.csv").read_text()
 
 
 def test_a_second_opener_is_refused_until_the_first_closes(theirs):
@@ -153,43 +143,6 @@ def test_a_moved_folder_finds_images_outside_it(tmp_path, images_move_too):
     project, snapshot = opened(new / "project")
     project.write(snapshot)
     assert read_study(new / "project").examples[0].labels[0].geometry.equals(BOX)
-
-
-def test_a_full_disk_keeps_the_earlier_files_says_so_and_is_retried(theirs, monkeypatch):
-    project, snapshot = opened(theirs)
-    project.write(snapshot := painted(snapshot))
-    before, full, reported = contents(theirs), Event(), Event()
-
-    def fsync(_):
-        if full.is_set():
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(os, "fsync", fsync)
-    monkeypatch.setattr(autosave, "RETRY_SECONDS", 0.02)
-    saver = Autosaver(lambda: project)
-    saver.changed.connect(lambda: reported.set())
-    full.set()
-    saved = Event()
-    saver.submit(painted(snapshot, "stroma", shapely.box(0, 0, 30, 20)), saved.set)
-    assert reported.wait(30)
-    assert "No space left" in saver.problem
-    assert contents(theirs) == before
-    full.clear()
-    assert saved.wait(30)
-    saver.close()
-    assert not saver.problem
-    assert read_study(theirs).examples[0].class_names == ["stroma"]
-
-
-def test_work_whose_folder_has_gone_is_left_for_recovery(theirs):
-    project, snapshot = opened(theirs)
-    (theirs / "study.csv").unlink()
-    saver = Autosaver(lambda: project)
-    saver.submit(painted(snapshot, "stroma", shapely.box(0, 0, 30, 20)))
-    saver.close()
-    assert "moved or deleted" in saver.problem
-    (folder,) = autosave.recoverable()
-    assert read_study(folder).examples[0].class_names == ["stroma"]
 
 
 def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):

@@ -5,7 +5,7 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
 from napari_histolex.widgets.demo import open_docks
-from napari_histolex.widgets.viewer.session import Session
+from napari_histolex.widgets.viewer.session import ViewerSession
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 PATIENCE = 180_000  # ms; the kernels may have to be compiled, on a busy machine
@@ -18,15 +18,16 @@ class User:
         self.viewer, self.qtbot = viewer, qtbot
         self.docks = open_docks(viewer)
         self.label, self.train, self.review = (dock.widget() for dock in self.docks)
-        self.session = Session.of(viewer)
+        self.session = ViewerSession.of(viewer)
         self.workspace, self.projects = self.session.workspace, self.label.projects
+        self.results = self.session.results
         self.canvas = self.label.window().findChild(QOpenGLWidget)
 
     def until(self, condition):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE)
 
     def settle(self):
-        self.until(lambda: not (self.session.jobs.busy or self.session.live.updating))
+        self.until(lambda: not self.session.busy)
         self.qtbot.wait(30)
 
     def wait_saved(self):
@@ -79,10 +80,8 @@ def user(make_napari_viewer, qtbot):
     viewer = make_napari_viewer(show=True)
     viewer.window.resize(1366, 768)
     user = User(viewer, qtbot)
-    user.until(lambda: user.train.form)
     yield user
-    user.session.jobs.close()
-    user.projects.close()
+    user.session.close()
     vars(user).clear()
 
 

@@ -3,9 +3,9 @@ import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog
 
-from napari_histolex.app.entries import Trained
+from napari_histolex.app.results import Trained
 from napari_histolex.symptoms.simulate import simulate
-from napari_histolex.widgets.viewer.session import Session
+from napari_histolex.widgets.viewer.session import ViewerSession
 
 
 @pytest.fixture
@@ -21,14 +21,14 @@ def press(qtbot):
 def test_a_cohort_is_classified_with_the_model_in_use(make_napari_viewer, press, model, study_table, monkeypatch):
     viewer = make_napari_viewer()
     dock = viewer.window.add_plugin_dock_widget("napari-histolex", "Classify a cohort")[1]
-    jobs, session = dock.batch.jobs, Session.of(viewer)
+    jobs, session = dock.batch.jobs, ViewerSession.of(viewer)
     monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(study_table)], ""))
     press(dock.files_button, jobs)
     dock.output.setText(str(study_table.with_name("out")))
     press(dock.run_button, jobs)
     assert dock.job_bar.message.text().startswith("There is no model")
 
-    session.workspace.set_model(Trained(model, {}))
+    session.results.set_models(None, Trained(model, {}))
     study_table.with_name("1.png").write_text("no image")
     dock.pixel_size.setText("0,5")
     dock.run_button.click()
@@ -41,8 +41,7 @@ def test_a_cohort_is_classified_with_the_model_in_use(make_napari_viewer, press,
     assert dock.job_bar.message.text().startswith("Classified 3 of 4 images")
     assert "1.png cannot be read" in dock.notes.toPlainText()
     assert dock.report_button.isEnabled()
-    jobs.close()
-    session.jobs.close()
+    session.close()
 
 
 def test_the_symptom_dock_joins_tissue_classes(make_napari_viewer, press, tmp_path, monkeypatch):
@@ -57,4 +56,3 @@ def test_the_symptom_dock_joins_tissue_classes(make_napari_viewer, press, tmp_pa
         press(button, dock.session)
     assert dock.workspace.table.data().class_names == ["benign", "tumour"]
     assert "Only in the symptom table (1): 'P0'. Only in p.csv (1): 'P40'." in dock.columns.check.text()
-    dock.session.close()

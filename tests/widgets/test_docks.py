@@ -31,11 +31,11 @@ def test_label_train_and_overlay_on_a_scaled_shifted_rotated_layer(user, tissue,
     user.settle()
     layers = user.viewer.layers
     assert [layer.name for layer in layers] == [image.name, OVERLAY, OUTLINES, REGIONS]
-    mask = user.workspace.prediction.to_mask()
+    mask = user.results.prediction.to_mask()
     np.testing.assert_array_equal(layers[OVERLAY].data[0], mask)
     assert (mask == np.where(np.arange(211) < 100, 1, 2)).mean() > 0.9
     assert user.review.areas.legend.item(0, 2).text().endswith("mm²")
-    assert user.workspace.prediction.areas()["mm2"].sum() == pytest.approx(157 * 211 * 0.5e-3**2)
+    assert user.results.prediction.areas()["mm2"].sum() == pytest.approx(157 * 211 * 0.5e-3**2)
     assert user.train.curve.curves
 
     # What is drawn: the overlay covers the image's pixels and no others, also after the image moves.
@@ -54,12 +54,15 @@ def test_label_train_and_overlay_on_a_scaled_shifted_rotated_layer(user, tissue,
         assert "#" + picture[at.y(), at.x()].tobytes().hex() == user.workspace.colors[name]
 
     image.scale = (0.5, 0.5)
-    user.session.save_model(tmp_path / "m.histolex")
+    assert user.results.overlay_is_stale
     user.settle()
-    user.session.load_model(tmp_path / "m.histolex")
+    mask = user.results.prediction.to_mask()
+    user.session.training.save_model(tmp_path / "m.histolex")
     user.settle()
-    assert user.workspace.trained.revision is None
-    np.testing.assert_array_equal(user.workspace.prediction.to_mask(), mask)
+    user.session.training.load_model(tmp_path / "m.histolex")
+    user.settle()
+    assert user.results.borrowed
+    np.testing.assert_array_equal(user.results.prediction.to_mask(), mask)
 
 
 def test_polygons_keys_and_a_brush_on_a_huge_pyramid(user, qtbot):
@@ -135,7 +138,7 @@ def test_the_model_survives_closed_docks_failure_and_cancel(user, tissue, tmp_pa
     user.click(user.train.train_button)
     user.viewer.window.remove_dock_widget(user.docks[2])
     user.settle()
-    trained = user.workspace.trained
+    trained = user.results.trained
     assert OVERLAY in user.viewer.layers
     assert user.review.verdict.text() == ""  # the closed dock no longer listens
 
@@ -144,9 +147,9 @@ def test_the_model_survives_closed_docks_failure_and_cancel(user, tissue, tmp_pa
     user.settle()
     assert "'many'" in user.train.job_bar.message.text()
     user.train.form.fields["n_atoms"].value = ""
-    user.session.load_model(tmp_path / "missing.histolex")
+    user.session.training.load_model(tmp_path / "missing.histolex")
     user.settle()
-    assert "missing.histolex" in user.train.job_bar.message.text()
+    assert "missing.histolex" in user.train.file_bar.message.text()
 
     started, cancelled = Event(), Event()
 
@@ -160,10 +163,9 @@ def test_the_model_survives_closed_docks_failure_and_cancel(user, tissue, tmp_pa
     assert started.wait(30)
     user.click(user.train.job_bar.cancel)
     cancelled.set()
-    user.session.jobs.close()
-    user.settle()
+    user.qtbot.wait(200)
     assert user.train.job_bar.message.text() == "Cancelled."
-    assert user.workspace.trained is trained
+    assert user.results.trained is trained
 
 
 def test_the_sample_arrives_labelled_and_the_docks_fit_a_laptop(user):

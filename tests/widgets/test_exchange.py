@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from napari.layers import Shapes
 from qtpy.QtWidgets import QFileDialog
 
 from napari_histolex import TissueModel
-from napari_histolex.app.projects import Projects
+from napari_histolex.app.results import Trained
 from napari_histolex.study import (
     Example,
     Region,
@@ -22,7 +24,7 @@ from napari_histolex.study import (
 from napari_histolex.tissue import Prediction
 from napari_histolex.widgets.tissue.exchange_buttons import ExchangeButtons
 from napari_histolex.widgets.viewer.readers_writers import region_reader
-from napari_histolex.widgets.viewer.session import Session
+from napari_histolex.widgets.viewer.session import ViewerSession
 
 PLUGIN = "napari-histolex"
 CLASSES = [TissueClass("Gland", "#64fe2e"), TissueClass("Fat", "#64fe2e")]
@@ -34,10 +36,8 @@ AREAS = {"Gland": 90 * 150, "Fat": 101 * 150}
 def viewer(make_napari_viewer, tissue):
     viewer = make_napari_viewer()
     viewer.add_image(tissue, name="slide", scale=(0.5, 0.5), translate=(7, 9), units="um")
-    jobs = Session.of(viewer).jobs
-    yield viewer
-    jobs.close()
-    Projects.of(viewer).close()
+    with closing(ViewerSession.of(viewer)):
+        yield viewer
 
 
 @pytest.fixture
@@ -58,9 +58,9 @@ def region_file(tmp_path):
 
 
 def test_an_opened_region_file_is_one_step_of_undo(viewer, region_file, finish):
-    workspace = Session.of(viewer).workspace
+    workspace = ViewerSession.of(viewer).workspace
     viewer.open(region_file, plugin=None)
-    notice = finish(Session.of(viewer).importer.jobs)
+    notice = finish(ViewerSession.of(viewer).files)
     assert workspace.labelled_areas() == AREAS
     assert list(workspace.colors) == ["Gland", "Fat"]
     assert workspace.colors["Gland"] == "#64fe2e" != workspace.colors["Fat"]
@@ -76,8 +76,8 @@ def test_files_dropped_together_all_arrive_though_one_is_bad(viewer, tmp_path, f
     paths[1].write_text("{")
     write_regions(paths[2], REGIONS[1:])
     viewer.open(paths, plugin=PLUGIN)
-    assert "bad.geojson" in finish(Session.of(viewer).importer.jobs)
-    assert Session.of(viewer).workspace.labelled_areas() == AREAS
+    assert "bad.geojson" in finish(ViewerSession.of(viewer).files)
+    assert ViewerSession.of(viewer).workspace.labelled_areas() == AREAS
 
 
 def test_other_json_is_left_to_other_readers(tmp_path):
@@ -87,14 +87,17 @@ def test_other_json_is_left_to_other_readers(tmp_path):
 
 def test_the_regions_and_overlay_layers_are_saved(viewer, region_file, tmp_path, finish, model):
     viewer.open(region_file, plugin=PLUGIN)
-    finish(Session.of(viewer).importer.jobs)
-    workspace = Session.of(viewer).workspace
+    finish(ViewerSession.of(viewer).files)
+    workspace = ViewerSession.of(viewer).workspace
     viewer.layers["Regions"].save(str(tmp_path / "b.geojson"))
     assert read_regions(tmp_path / "b.geojson") == workspace.current.annotation.regions()
 
     cells = np.random.default_rng(0).dirichlet([1, 1], (10, 14)).astype(np.float32)
-    prediction = Prediction(cells, ["Gland", "Fat"], ["red", "blue"], 16, (157, 211))
-    workspace.set_prediction(workspace.current, prediction, model)
+    prediction = Prediction(cells, ["Gland", "Fat"], ["red", "blue"], 16, (157, 211), 0.5)
+    results = ViewerSession.of(viewer).results
+    ViewerSession.of(viewer).live.jobs.start = lambda *_: None  # or the model's own overlay would replace this one
+    results.set_models(None, Trained(model, {}))
+    results.set_prediction(workspace.current, prediction, results.origin_for(workspace.current))
     viewer.layers["Overlay"].save(str(tmp_path / "b.tif"), plugin=PLUGIN)
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "b.tif"), prediction.to_mask())
     assert read_image(tmp_path / "b.tif").microns_per_pixel == pytest.approx(0.5)
@@ -127,26 +130,25 @@ def test_an_opened_model_overlays_the_image(viewer, tissue, tmp_path, qtbot):
     TissueModel.train(Study([Example(as_image(tissue), REGIONS)], CLASSES)).save(tmp_path / "a.histolex")
     viewer.open(tmp_path / "a.histolex", plugin=None)
     qtbot.waitUntil(lambda: "Overlay" in viewer.layers, timeout=180_000)
-    assert Session.of(viewer).workspace.prediction.classes == ["Gland", "Fat"]
+    assert ViewerSession.of(viewer).results.prediction.classes == ["Gland", "Fat"]
 
 
 def test_the_buttons_import_and_export(viewer, region_file, tmp_path, qtbot, finish, monkeypatch):
-    jobs, importing = Session.of(viewer).jobs, Session.of(viewer).importer.jobs
+    jobs = ViewerSession.of(viewer).files
     qtbot.addWidget(buttons := ExchangeButtons(viewer))
     actions = {action.text(): action for action in buttons.menu.actions()}
     monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(region_file), ""))
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "case 1.2"), ""))
 
     buttons.import_button.click()
-    assert finish(importing).startswith("Imported 2 regions")
+    assert finish(jobs).startswith("Imported 2 regions")
     actions["Regions as CSV table…"].trigger()
     actions["Regions as label TIFF…"].trigger()
-    assert "still running" in jobs.message
-    assert finish(jobs).startswith("Saved")
+    assert finish(jobs).count("Saved") == 2
     assert pd.read_csv(tmp_path / "case 1.2.csv").set_index("class")["pixels"].to_dict() == AREAS
 
     actions["Overlay as label TIFF…"].trigger()
     assert "no overlay yet" in jobs.message
     region_file.write_text("{")
     buttons.import_button.click()
-    assert "not valid GeoJSON" in finish(importing)
+    assert "not valid GeoJSON" in finish(jobs)

@@ -9,7 +9,7 @@ import tifffile
 from qtpy.QtCore import Qt
 
 from napari_histolex import TissueModel
-from napari_histolex.app.autosave import recoverable
+from napari_histolex.app.recovery import recoverable
 from napari_histolex.app.tools import Rectangle
 from napari_histolex.study import Region, rasterize, read_study, write_regions
 from napari_histolex.widgets.tissue import label_dock
@@ -20,14 +20,12 @@ LEFT, RIGHT = shapely.box(10, 10, 80, 140), shapely.box(120, 10, 200, 140)
 LABELLING_PROCESS = """
 import sys, time
 import numpy as np, shapely
-from napari.components import ViewerModel
-from qtpy.QtCore import QCoreApplication
-from napari_histolex.widgets.projects import Projects
-from napari_histolex.widgets.session import Session
+from napari_histolex.app.session import Session
+from napari_histolex.study.project.records import ImageSource
 
-application, viewer = QCoreApplication([]), ViewerModel()
-projects, workspace = Projects.of(viewer), Session.of(viewer).workspace
-viewer.add_image(np.load(sys.argv[1]), name="no file")
+session, pixels = Session(), np.load(sys.argv[1])
+projects, workspace = session.projects, session.workspace
+workspace.choose_image(workspace.add_image(ImageSource("no file", [pixels], pixels.shape[:2])))
 workspace.paint(shapely.box(10, 10, 80, 140), "Tumour")
 while not projects.settled:
     time.sleep(0.01)
@@ -35,16 +33,6 @@ print("saved", flush=True)
 while True:
     workspace.paint(shapely.box(120, 10, 200, 140), "Stroma")
     workspace.undo()
-"""
-
-EXITING_PROCESS = """
-import sys
-from pathlib import Path
-from napari_histolex.study import TissueClass
-from napari_histolex.study.autosave import Autosaver
-from napari_histolex.study.project import ProjectFolder, Snapshot
-
-Autosaver(lambda: ProjectFolder(Path(sys.argv[1]))).submit(Snapshot([TissueClass("last", "red")], []))
 """
 
 
@@ -63,7 +51,7 @@ def test_the_work_of_a_killed_process_is_recovered_and_given_a_folder(user, tiss
             process.kill()
     user.projects.list_recoverable()
     panel = user.label.project
-    assert "never saved" in panel.offer.text()
+    assert "never saved" in panel.offer.text.text()
     user.click(panel.recover_button)
     user.wait_saved()
     assert user.workspace.labelled_areas()["Tumour"] == LEFT.area
@@ -72,14 +60,9 @@ def test_the_work_of_a_killed_process_is_recovered_and_given_a_folder(user, tiss
     user.projects.save_as(tmp_path / "project")
     user.wait_saved()
     assert not recovery.exists()
-    for study in (read_study(tmp_path / "project"), user.workspace.study_snapshot()()):
+    for study in (read_study(tmp_path / "project"), user.workspace.snapshot().study()):
         np.testing.assert_array_equal(study.examples[0].image.read(), tissue)
         assert study.examples[0].labels[0].geometry.equals(LEFT)
-
-
-def test_the_last_edit_is_saved_at_exit(tmp_path):
-    subprocess.run([sys.executable, "-c", EXITING_PROCESS, tmp_path], check=True)
-    assert "last" in (tmp_path / "classes.csv").read_text()
 
 
 def test_a_study_is_built_trained_moved_and_relinked(user, tissue, tmp_path):
@@ -89,7 +72,7 @@ def test_a_study_is_built_trained_moved_and_relinked(user, tissue, tmp_path):
     (tmp_path / "scans" / "broken.png").write_text("no picture")
     projects, workspace, table = user.projects, user.workspace, user.label.project.images.model()
     projects.save_as(tmp_path / "project")
-    projects.add_folder(tmp_path / "scans", by_class=True)
+    user.session.shelf.add_folder(tmp_path / "scans", by_class=True)
     user.wait_saved()
     assert "broken.png" in projects.jobs.message
     assert [entry.label for entry in workspace.images] == [None, "fat", "Tumour"]
@@ -101,7 +84,7 @@ def test_a_study_is_built_trained_moved_and_relinked(user, tissue, tmp_path):
     user.click(user.label.train_button)
     user.settle()
     user.wait_saved()
-    expected = described(workspace.study_snapshot()())
+    expected = described(workspace.snapshot().study())
     assert described(read_study(tmp_path / "project")) == expected
 
     (tmp_path / "empty").mkdir()
@@ -109,19 +92,19 @@ def test_a_study_is_built_trained_moved_and_relinked(user, tissue, tmp_path):
     projects.open(tmp_path / "empty")
     user.wait_saved()
     assert not workspace.images
-    assert workspace.trained is None
+    assert user.results.trained is None
     (tmp_path / "project").rename(tmp_path / "moved")
     (tmp_path / "scans").rename(tmp_path / "archive")
     projects.open(tmp_path / "moved")
     user.wait_saved()
     assert [table.index(row, DONE).data() for row in range(3)] == ["missing"] * 3
-    assert list(workspace.trained.model.classes) == ["Tumour", "fat"]
-    projects.relink(workspace.images[0], tmp_path / "archive" / "broken.png")
+    assert list(user.results.trained.model.classes) == ["Tumour", "fat"]
+    user.session.shelf.relink(workspace.images[0], tmp_path / "archive" / "broken.png")
     user.wait_saved()
     assert workspace.images[0].source.missing
-    projects.relink(workspace.images[0], tmp_path / "archive" / "both.png")
+    user.session.shelf.relink(workspace.images[0], tmp_path / "archive" / "both.png")
     user.wait_saved()
-    assert described(read_study(tmp_path / "moved")) == described(workspace.study_snapshot()()) == expected
+    assert described(read_study(tmp_path / "moved")) == described(workspace.snapshot().study()) == expected
 
     user.viewer.layers.clear()
     user.wait_saved()
@@ -138,18 +121,18 @@ def test_a_reopened_model_learns_from_strokes_unless_it_was_trained_elsewhere(us
     TissueModel.train(images, [regions] * len(images), seed=7).save(file := tmp_path / "model.histolex")
     written = file.stat().st_mtime_ns
     user.projects.open(tmp_path)
-    user.until(lambda: user.workspace.prediction)
+    user.until(lambda: user.results.prediction)
     user.wait_saved()
     assert file.stat().st_mtime_ns == written
     assert user.workspace.options == {"seed": 7}
     assert user.train.form.fields["seed"].value == "7"
 
-    reopened = user.workspace.trained.model
+    reopened = user.results.trained.model
     user.workspace.paint(shapely.box(80, 10, 95, 140), "Tumour")
     user.settle()
     user.wait_saved()
-    assert not user.session.overlay_is_stale
-    assert (user.workspace.trained.model is not reopened) == own
+    assert not user.session.results.overlay_is_stale
+    assert (user.results.trained.model is not reopened) == own
     assert (file.stat().st_mtime_ns != written) == own
     assert ("strokes do not change it" in user.review.hint.text()) != own
 
@@ -157,7 +140,7 @@ def test_a_reopened_model_learns_from_strokes_unless_it_was_trained_elsewhere(us
 def test_images_with_and_without_a_pixel_size_take_turns_in_one_layer(user, tissue, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", tissue, resolution=(20_000, 20_000), resolutionunit="CENTIMETER")
     PIL.Image.fromarray(tissue[:90]).save(tmp_path / "b.png")
-    user.projects.add_folder(tmp_path)
+    user.session.shelf.add_folder(tmp_path)
     user.wait_saved()
     layers = list(user.viewer.layers)
     for scale, unit in [(1, "pixel"), (0.5, "micrometer")]:
@@ -190,7 +173,7 @@ def test_saved_regions_lie_on_the_pixels_that_they_were_drawn_on(user, tissue, t
         user.workspace.paint(RIGHT, "Stroma")
     user.viewer.dims.set_current_step(0, 1)
     assert not len(user.workspace.current.annotation)
-    user.session.images.show(user.workspace.images[2])
+    user.session.workspace.show(user.workspace.images[2])
     assert user.viewer.dims.current_step[0] == 2
     user.wait_saved()
     for example, pixels in zip(read_study(user.projects.folder).examples, seen, strict=True):

@@ -17,21 +17,21 @@ def test_live_update_queue_and_explanation(user, tissue):
         assert session.canvas.overlay_visible == visible
 
     workspace.paint(shapely.box(10, 70, 40, 100), "Tumour")
-    assert session.overlay_is_stale
-    user.until(lambda: not session.overlay_is_stale)
+    assert session.results.overlay_is_stale
+    user.until(lambda: not session.results.overlay_is_stale)
 
     user.review.pages.setCurrentWidget(user.review.why)
-    revision = workspace.revision
+    revision = workspace.lessons
     user.drag(image, (80, 40), (80, 60), (80, 45))
     assert session.view.marker is None
     user.drag(image, (80, 40))
     user.until(lambda: session.inspector.finding is not None)
     assert user.review.why.headline.text().startswith("Tumour")
-    assert workspace.revision == revision
+    assert workspace.lessons == revision
 
     user.review.pages.setCurrentWidget(user.review.queue)
     other = user.open(np.ascontiguousarray(tissue[:, ::-1]))
-    user.until(lambda: workspace.prediction is not None)
+    user.until(lambda: user.results.prediction is not None)
     user.click(user.review.queue.search_button)
     user.until(lambda: bool(session.queue.items))
     assert {item.entry.source.name for item in session.queue.items} == {image.name, other.name}
@@ -46,6 +46,6 @@ def test_live_update_queue_and_explanation(user, tissue):
         assert [region.class_name for region in item.entry.annotation.regions(centre)] == [expected]
 
     user.click(user.review.queue.done_button)
-    revision = workspace.revision
+    revision = workspace.lessons
     user.key(Qt.Key.Key_2)
-    assert (workspace.active_class, workspace.revision) == ("Stroma", revision)
+    assert (workspace.active_class, workspace.lessons) == ("Stroma", revision)

@@ -17,7 +17,7 @@ def trained(user, tissue):
 
     def train(**options):
         user.workspace.options.update(options)
-        user.session.train()
+        user.session.training.train()
         user.settle()
         return image
 
@@ -33,7 +33,7 @@ def pick(chooser, text):
 
 def test_maps_cut_off_and_caption(user, trained):
     image, review, layers = trained(), user.review, user.session.canvas.layers
-    prediction = user.workspace.prediction
+    prediction = user.results.prediction
     pick(review.maps, "Probability of Stroma")
     assert (layers[CONFIDENCE].name, layers[OVERLAY].visible) == ("Probability of Stroma", False)
     assert layers[CONFIDENCE].data[0][80, 160] == pytest.approx(prediction.probabilities[10, 20, 1])
@@ -70,11 +70,11 @@ def test_the_same_layers_go_on_to_an_image_of_another_size_and_scale(user, train
     trained()
     ours = list(user.viewer.layers)[1:]
     other = user.open(np.ascontiguousarray(tissue[:90, ::-1]), scale=(2, 2), translate=(5, 5))
-    user.until(lambda: user.workspace.prediction)
+    user.until(lambda: user.results.prediction)
     assert list(user.viewer.layers)[1:] == [other, *ours]
     for layer in ours:
         np.testing.assert_allclose(layer.extent.world, other.extent.world)
-    np.testing.assert_array_equal(user.viewer.layers[OVERLAY].data[0], user.workspace.prediction.to_mask())
+    np.testing.assert_array_equal(user.viewer.layers[OVERLAY].data[0], user.results.prediction.to_mask())
     assert not np.any(user.viewer.layers[REGIONS].data[0])
 
 
@@ -96,9 +96,9 @@ def test_areas_lesions_and_the_image_rule(user, trained):
     pick(areas.scope, "Within region 1 (Tumour)")
     assert areas.legend.item(0, 1).text() == "100.0%"
     pick(areas.rule, "Share of a class")
-    assert user.workspace.prediction.label == "Tumour"
+    assert user.results.prediction.label == "Tumour"
     areas.threshold.setValue(90)
-    assert user.workspace.prediction.label == "Stroma"
+    assert user.results.prediction.label == "Stroma"
 
 
 @pytest.mark.parametrize("options", [{}, {"rule": "residual", "n_atoms": 20, "n_patches": 200, "max_iter": 2}])

@@ -4,6 +4,7 @@ import tifffile
 from napari.components import ViewerModel
 from npe2 import PluginManifest
 
+from napari_histolex.app.scheduler import Scheduler
 from napari_histolex.app.workspace import Workspace
 from napari_histolex.base.errors import HistolexError
 from napari_histolex.study import Image
@@ -43,7 +44,7 @@ def test_a_pyramid_opens_lazily_to_scale_and_training_reads_its_file(viewer, sli
 
     workspace = Workspace()
     (layer,) = viewer.open(slide, plugin="napari-histolex")
-    ImageLayers(viewer, workspace)
+    ImageLayers(viewer, workspace, Scheduler().lane())
     assert layer.multiscale
     assert layer.rgb
     assert layer.name == options["name"]
@@ -68,7 +69,7 @@ def test_a_truncated_slide_is_refused_with_its_cause(viewer, slide):
 @pytest.mark.parametrize("colormap", [["red", "green", "blue"], None])
 def test_channels_that_a_reader_split_are_one_colour_image(viewer, pixels, qtbot, colormap):
     workspace = Workspace()
-    images = ImageLayers(viewer, workspace)
+    images = ImageLayers(viewer, workspace, Scheduler().lane())
     levels = [level.transpose(2, 0, 1)[None, :, None] for level in (pixels, pixels[::2, ::2])]
     options = {"scale": (1, 1, 0.5, 0.5), "units": ("s", "um", "um", "um"), "colormap": colormap}
     viewer.add_image(levels, multiscale=True, channel_axis=1, **options)

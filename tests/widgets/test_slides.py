@@ -9,7 +9,6 @@ from textures import halves
 
 from napari_histolex import TissueModel
 from napari_histolex.app import partial, scope
-from napari_histolex.app.exchange import prediction_export
 from napari_histolex.app.scope import Scope, is_partial
 from napari_histolex.app.tools import Brush
 from napari_histolex.base.errors import HistolexError
@@ -28,7 +27,7 @@ def train(user):
     user.docks[2].raise_()
     user.workspace.paint(shapely.box(10, 10, 80, 90), "Tumour")
     user.workspace.paint(shapely.box(120, 10, 200, 90), "Stroma")
-    user.session.train()
+    user.session.training.train()
 
 
 @pytest.fixture
@@ -52,50 +51,50 @@ def test_the_view_comes_first_and_never_passes_for_the_whole(user, tissue, gate,
     layer = user.open([dask.array.from_array(pixels[::n, ::n], 256) for n in (1, 2)], multiscale=True)
     look_at(user, layer, (500, 480), 2)
     train(user)
-    user.until(lambda: workspace.prediction is not None)
-    mask = workspace.prediction.to_mask()
+    user.until(lambda: user.results.prediction is not None)
+    mask = user.results.prediction.to_mask()
     assert mask[500, 480] == 1
     assert not mask[:400].any()
     assert not mask[:, :400].any()
 
     look_at(user, layer, (300, 160), 2)
     workspace.paint(shapely.box(10, 100, 80, 140), "Tumour")
-    user.until(lambda: not session.overlay_is_stale)
+    user.until(lambda: not session.results.overlay_is_stale)
     session.live.jobs.cancel()
     user.settle()
-    assert workspace.prediction.to_mask()[300, 160] == 2
+    assert user.results.prediction.to_mask()[300, 160] == 2
     assert review.verdict.text() == PARTIAL
     assert "partial" in review.pages.tabText(2)
     assert review.areas.scope.currentText() == "The classified part"
     session.queue.search()
     user.until(lambda: session.queue.items)
     assert "only the classified part" in session.queue.summary
-    mask = workspace.prediction.to_mask()
+    mask = user.results.prediction.to_mask()
     assert all(mask[int(at.y), int(at.x)] for at in (item.place.geometry.centroid for item in session.queue.items))
     with pytest.raises(HistolexError, match="partial"):
-        prediction_export(workspace)
+        session.exchange.overlay()
 
     gate.set()
-    session.choose_scope(Scope.REGIONS)
+    session.live.choose_scope(Scope.REGIONS)
     user.settle()
-    mask = workspace.prediction.to_mask()
+    mask = user.results.prediction.to_mask()
     assert (mask[50, 40], mask[50, 160]) == (1, 2)
     assert not mask[150:].any()
     assert not mask[:, 92:108].any()
 
     look_at(user, layer, (500, 480), 2)
-    session.choose_scope(Scope.VIEW)
+    session.live.choose_scope(Scope.VIEW)
     user.settle()
-    view, mask = session.images.view_of(workspace.current), workspace.prediction.to_mask()
+    view, mask = session.images.view_of(workspace.current), user.results.prediction.to_mask()
     assert view != Window.whole(mask.shape)
     assert mask[view.slices].all()
     assert not mask[200, 20]
 
-    session.choose_scope(Scope.WHOLE)
+    session.live.choose_scope(Scope.WHOLE)
     user.settle()
-    assert not is_partial(workspace.prediction)
+    assert not is_partial(user.results.prediction)
     assert review.verdict.text().startswith("Image label")
-    np.testing.assert_array_equal(workspace.prediction.labels, workspace.trained.model.predict(pixels).labels)
+    np.testing.assert_array_equal(user.results.prediction.labels, user.results.trained.model.predict(pixels).labels)
 
 
 def test_a_partial_overlay_is_queued_beside_a_whole_one(model):
@@ -121,8 +120,8 @@ def test_a_typed_pixel_size_reaches_the_layer_the_overlay_and_the_project(user, 
     user.settle()
     assert list(layer.scale) == [0.25, 0.25]
     assert str(layer.units[0]) == "micrometer"
-    assert user.workspace.prediction.microns_per_pixel == 0.25
-    user.session.train()
+    assert user.results.prediction.microns_per_pixel == 0.25
+    user.session.training.train()
     user.settle()
     assert field.assumption.text() == ""
     user.projects.save_as(tmp_path)

@@ -12,6 +12,7 @@ from napari_histolex.symptoms import analysis as method
 from napari_histolex.symptoms.simulate import simulate
 from napari_histolex.widgets.common.frame_table import FrameTable
 from napari_histolex.widgets.common.parts import column
+from napari_histolex.widgets.viewer.session import ViewerSession
 
 # The constructor that replaces it is only in the newest Qt.
 pytestmark = pytest.mark.filterwarnings("ignore:.*QDragEnterEvent.*deprecated:DeprecationWarning")
@@ -77,9 +78,7 @@ def clinician(make_napari_viewer, qtbot, tmp_path):
     COHORT.table.to_csv(tmp_path / "clinic.csv", index=False)
     clinician = Clinician(viewer, qtbot, tmp_path / "clinic.csv")
     yield clinician
-    clinician.session.close()
-    for page in (clinician.dock.groups, clinician.dock.figures):
-        page.figure.jobs.close()
+    ViewerSession.of(viewer, layers=False).close()
     vars(clinician).clear()
 
 

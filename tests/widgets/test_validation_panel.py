@@ -34,12 +34,12 @@ def test_validating_strokes_on_one_image(user, tmp_path, monkeypatch):
     assert panel.isHidden()
 
     validate()
-    assert workspace.validated.evaluation.balanced_accuracy.value > 0.9
+    assert user.results.validated.evaluation.balanced_accuracy.value > 0.9
     assert panel.headline.text().startswith("Balanced accuracy per pixel")
     assert "whole regions" in panel.method.text()
     assert "second image" in panel.advice.text()
     assert [panel.recalls.item(row, 0).text() for row in range(2)] == ["Tumour", "Stroma"]
-    assert workspace.trained is None
+    assert user.results.trained is None
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
     user.click(panel.save_button)
     user.settle()
@@ -57,7 +57,5 @@ def test_an_unfamiliar_image_shows_its_flag_in_place_of_a_label(user, tissue):
     user.open(tissue)
     prediction = Prediction(np.full((1, 1, 2), [0.9, 0.1]), ["a", "b"], ["#ff0000", "#0000ff"], 211, tissue.shape[:2])
     for novelty, verdict in [(0.5, "Image label: a"), (2.0, UNFAMILIAR)]:
-        user.workspace.set_prediction(
-            user.workspace.current, replace(prediction, novelty=np.full((1, 1), novelty)), None
-        )
+        user.results.set_prediction(user.workspace.current, replace(prediction, novelty=np.full((1, 1), novelty)), None)
         assert user.review.verdict.text() == verdict

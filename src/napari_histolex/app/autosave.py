@@ -1,140 +1,147 @@
-"""Saving a project behind the user's back, and the folders that keep work which has no project yet."""
+"""Saving a project behind the user's back."""
 
-import atexit
-import logging
-import os
-import shutil
-import time
-import uuid
 from collections.abc import Callable
-from contextlib import closing
-from datetime import datetime
+from concurrent.futures import wait
+from contextlib import suppress
 from pathlib import Path
-from threading import Condition, Thread
+from threading import Condition
 
-import platformdirs
 from psygnal import Signal
 
 from ..base.errors import HistolexError
-from ..study.project.folder import ProjectFolder, Snapshot, lock_folder
-from ..study.table import STUDY_FILE
+from ..study.project.custody import ChangedOutside
+from ..study.project.folder import ProjectFolder
+from ..study.project.records import Snapshot
+from .recovery import discard_recovery, is_recovery, new_recovery_folder
+from .scheduler import Scheduler, explained
 
-logger = logging.getLogger(__name__)
-
-RETRY_SECONDS = 2.0
-DATA_VARIABLE = "HISTOLEX_HOME"
+#: How often a failed save is tried again, and the files are checked for other programs' changes.
+POLL_SECONDS = 2.0
 
 
 class Autosaver:
-    """Writes the latest snapshot on its own thread, tries again until that works, and finishes before Python exits."""
+    """Writes the latest snapshot. While its folder will not take that, a recovery folder does.
 
-    #: `problem` or `settled` is new. It comes from the saving thread.
+    Once the work is written, the recovery folders of the saver that it `supersedes` are deleted.
+    """
+
+    #: `problem` or `settled` is new, or an image's file is.
     changed = Signal()
 
-    def __init__(self, open_folder: Callable[[], ProjectFolder]) -> None:
-        #: Why the last attempt failed, if it did.
-        self.problem = ""
-        self._open_folder = open_folder
-        self._waiting: Snapshot | None = None
-        self._after: list[Callable[[], object]] = []
-        self._closing = self._superseded = False
+    def __init__(
+        self, scheduler: Scheduler, folder: Path, project: ProjectFolder | None, supersedes: Autosaver | None = None
+    ) -> None:
+        self.folder, self.project = folder, project
+        #: Why the last attempt failed, if it did, and whether that is a question for the user.
+        self.problem, self.has_conflict = "", False
+        self._scheduler, self._superseded = scheduler, supersedes
+        self._rescue: ProjectFolder | None = None
+        self._latest: Snapshot | None = None
+        self._written: Snapshot | None = None
+        self._rescued: Snapshot | None = None
+        self._on_kept: Callable[[list[Path]], object] | None = None
+        self._has_news = self._closing = False
         self._news = Condition()
-        self._thread = Thread(target=self._run, name="histolex-autosave", daemon=True)
-        self._thread.start()
-        atexit.register(self.close)
+        if supersedes:
+            supersedes.close()
+        self._done = scheduler.run(self._run, self.close)
 
     @property
     def settled(self) -> bool:
-        """Whether all that was submitted is on the disk."""
-        return self._waiting is None
+        """Whether all that was submitted is in the folder."""
+        return self._latest is self._written
 
-    def submit(self, snapshot: Snapshot, then: Callable[[], object] | None = None) -> None:
-        """`then` is called on the saving thread, once this snapshot or a later one is written."""
+    @property
+    def is_safe(self) -> bool:
+        return not self.problem or self._rescued is not None
+
+    def submit(self, snapshot: Snapshot) -> None:
+        self._latest = snapshot
+        self.check()
+
+    def check(self) -> None:
         with self._news:
-            self._waiting = snapshot
-            self._after += [then] if then else []
+            self._has_news = True
             self._news.notify()
 
-    def close(self, *, wait: bool = True, superseded: bool = False) -> None:
-        """Make a last attempt at what is waiting, and let go of the folder.
+    def keep_ours(self, on_kept: Callable[[list[Path]], object]) -> None:
+        """Write over other programs' changes. `on_kept` is given the copies that were made of them."""
+        self._on_kept = on_kept
+        self.check()
 
-        If that fails the work goes to a recovery folder, unless it is `superseded` by another saver's.
-        """
-        with self._news:
-            self._closing = True
-            self._superseded |= superseded
-            self._news.notify()
-        if wait:
-            self._thread.join()
+    def close(self) -> None:
+        """Make a last attempt, and let go of the folder."""
+        self._closing = True
+        self.check()
+
+    def wait(self) -> None:
+        wait([self._done])
 
     def _run(self) -> None:
-        folder, last = None, False
+        last = False
         while not last:
             with self._news:
-                if self.problem and not self._closing:
-                    self._news.wait(RETRY_SECONDS)
-                self._news.wait_for(lambda: self._waiting or self._closing)
-                snapshot, after, last = self._waiting, list(self._after), self._closing
-            try:
-                folder = folder or self._open_folder()
-                if snapshot:
-                    folder.write(snapshot)
-            except Exception as error:  # this thread must outlive any fault, or later labels would go unsaved
-                if last or not (self.problem or isinstance(error, HistolexError)):
-                    logger.exception("The project could not be saved")
-                self.problem = str(error) or type(error).__name__
-            else:
-                for then in after:
-                    then()
-                with self._news:
-                    del self._after[: len(after)]
-                    self.problem, self._waiting = "", None if self._waiting is snapshot else self._waiting
-            if not last:
-                self.changed.emit()
-        if folder:
+                self._news.wait_for(lambda: self._has_news, POLL_SECONDS)
+                self._has_news, last = False, self._closing
+            if snapshot := self._latest:
+                before = self.problem, self._written, self._rescued
+                self._attempt(snapshot)
+                replaced = any(record.source.was_replaced for record in snapshot.images)
+                if replaced or before != (self.problem, self._written, self._rescued):
+                    self._scheduler.post(self.changed.emit)
+        for folder in filter(None, (self.project, self._rescue)):
             folder.close()
-        if self.problem and self._waiting and not self._superseded:
-            _rescue(self._waiting)
-        atexit.unregister(self.close)
 
-
-def _rescue(snapshot: Snapshot) -> None:
-    """The user's own disk may have room when the project's is full or unplugged."""
-    try:
-        with closing(ProjectFolder(new_recovery_folder())) as folder:
-            folder.write(snapshot)
-    except HistolexError:
-        logger.exception("No recovery copy could be saved either")
-
-
-def recovery_root() -> Path:
-    home = os.environ.get(DATA_VARIABLE) or platformdirs.user_data_dir("histolex", appauthor=False)
-    return Path(home).resolve() / "recovery"
-
-
-def new_recovery_folder() -> Path:
-    """A path that is not yet made."""
-    return recovery_root() / f"{int(time.time())}-{uuid.uuid4().hex[:8]}"
-
-
-def begun_at(folder: Path) -> datetime:
-    return datetime.fromtimestamp(int(folder.name[:10]))
-
-
-def recoverable() -> list[Path]:
-    """The recovery folders that no window is using, latest first."""
-    found = []
-    for table in sorted(recovery_root().glob(f"{'[0-9]' * 10}-*/{STUDY_FILE}"), reverse=True):
+    def _attempt(self, snapshot: Snapshot) -> None:
         try:
-            lock_folder(table.parent).release()
-        except HistolexError:
-            continue
-        found.append(table.parent)
-    return found
+            self._write(snapshot)
+        except Exception as error:  # this thread must outlive any fault, or later labels would go unsaved
+            self._write_rescue(snapshot)
+            self.has_conflict = isinstance(error, ChangedOutside)
+            self.problem = self.problem if str(error) in self.problem and self.problem else explained(error)
+        else:
+            self._drop_copies()
+            self.problem, self.has_conflict, self._written = "", False, snapshot
+
+    def _write(self, snapshot: Snapshot) -> None:
+        project = self.project = self.project or ProjectFolder(self.folder)
+        if on_kept := self._on_kept:
+            self._scheduler.post(on_kept, project.keep_ours())
+            self._on_kept = self._written = None
+        if snapshot is self._written:
+            project.check()
+            return
+        project.write(snapshot)
+        if is_recovery(self.folder):
+            project.drop_unused_copies(snapshot)
+
+    def _write_rescue(self, snapshot: Snapshot) -> None:
+        """The user's own disk may have room when the project's is full, unplugged or contested."""
+        if snapshot is self._rescued or not snapshot.images:
+            return
+        try:
+            self._rescue = self._rescue or ProjectFolder(new_recovery_folder())
+            self._rescue.write(snapshot)
+            self._rescued = snapshot
+        except Exception as error:
+            self._rescued = None
+            if self._closing or not self.problem:
+                explained(error)
+
+    def _drop_copies(self) -> None:
+        """Delete the recovery folders that hold nothing but earlier states of what is now written."""
+        if self._rescue:
+            self._rescue.close()
+            _discard(self._rescue.folder)
+            self._rescue = self._rescued = None
+        if earlier := self._superseded:
+            earlier.wait()
+            earlier._drop_copies()
+            if is_recovery(earlier.folder):
+                _discard(earlier.folder)
+            self._superseded = None
 
 
-def discard_recovery(folder: Path) -> None:
-    if folder.parent != recovery_root():
-        raise HistolexError(f"{folder} is not a recovery folder, so it is left as it is.")
-    lock_folder(folder).release()
-    shutil.rmtree(folder, ignore_errors=True)
+def _discard(folder: Path) -> None:
+    with suppress(HistolexError):  # another window has just recovered it
+        discard_recovery(folder)

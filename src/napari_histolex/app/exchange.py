@@ -8,12 +8,14 @@ import shapely
 
 from ..base.errors import HistolexError
 from ..base.names import name_key
+from ..base.words import counted
 from ..progress import Progress
 from ..study import Region, TissueClass, read_regions
 from ..study.annotation import Annotation
 from ..study.classes import MAX_CLASSES
-from .entries import ImageEntry
-from .jobs import Jobs
+from ..study.project.records import ImageEntry
+from .results import Results
+from .scheduler import Jobs
 from .scope import is_partial
 from .workspace import Workspace
 
@@ -46,14 +48,14 @@ def _read_for_image(path: Path, shape: tuple[int, int]) -> Imported:
     kept = [region for region, keep in zip(found, inside, strict=True) if keep]
     names = {region.class_name for region in kept}
 
-    notice = f"Imported {_counted(len(kept), 'region')} of {_counted(len(names), 'class')} from {path.name}."
+    notice = f"Imported {counted(len(kept), 'region')} of {counted(len(names), 'class')} from {path.name}."
     if found.skipped:
-        notice += f" Skipped {', '.join(_counted(count, kind) for kind, count in found.skipped.items())}."
+        notice += f" Skipped {', '.join(counted(count, kind) for kind, count in found.skipped.items())}."
     if cut:
-        notice += f" Cut {_counted(cut, 'region')} at the image's edge."
+        notice += f" Cut {counted(cut, 'region')} at the image's edge."
     if outside:
         notice += (
-            f" Left out {_counted(outside, 'region')} outside the image ({shape[1]:,} by {shape[0]:,} pixels);"
+            f" Left out {counted(outside, 'region')} outside the image ({shape[1]:,} by {shape[0]:,} pixels);"
             " check that the file was drawn on this image at full resolution."
         )
     classes = [item for item in found.classes if item.name in names]
@@ -75,78 +77,49 @@ def _take_in(workspace: Workspace, entry: ImageEntry, imported: Imported) -> Non
     workspace.paint_regions(entry, imported.regions)
 
 
-class Importer:
-    """Reads region files off the interface thread, each onto the image that was current when it was given."""
+class Exchange:
+    """Files are read and written in turn, each for the image that was current when it was given."""
 
-    def __init__(self, workspace: Workspace, jobs: Jobs) -> None:
-        self._workspace, self.jobs = workspace, jobs
-        self._waiting: list[tuple[Path, ImageEntry]] = []
-        workspace.current_changed.connect(self._drop_notice)
+    def __init__(self, workspace: Workspace, results: Results, jobs: Jobs) -> None:
+        self._workspace, self._results, self.jobs = workspace, results, jobs
 
-    def add(self, path: Path) -> None:
-        """Several files can be dropped at once, so one that comes during an import joins it."""
-        waiting = self._waiting = [*(self._waiting if self.jobs.busy else []), (path, current_entry(self._workspace))]
+    def import_regions(self, path: Path) -> None:
+        entry = current_entry(self._workspace)
+        shape = entry.source.shape
 
-        def work(progress: Progress) -> list[Imported | HistolexError]:
-            found: list[Imported | HistolexError] = []
-            for done, (file, entry) in enumerate(waiting):
-                progress.update(done / len(waiting))
-                try:
-                    found.append(_read_for_image(file, entry.source.shape))
-                except HistolexError as error:
-                    found.append(error)
-            return found
+        def use(imported: Imported) -> None:
+            _take_in(self._workspace, entry, imported)
+            self.jobs.report(imported.notice, failed=imported.misplaced)
 
-        def use(found: list[Imported | HistolexError]) -> None:
-            outcomes = [self._take(entry, each) for (_, entry), each in zip(waiting, found, strict=True)]
-            notices, troubles = zip(*outcomes, strict=True)
-            self.jobs.report(" ".join(notices), failed=any(troubles))
+        self.jobs.add("Importing", lambda _: _read_for_image(path, shape), use)
 
-        self.jobs.start("Importing", work, use)
+    def export(self, write: Export, path: Path) -> None:
+        self.jobs.add("Exporting", lambda progress: write(path, progress), lambda _: self.jobs.report(f"Saved {path}"))
 
-    def _drop_notice(self) -> None:
-        if not self.jobs.busy:
-            self.jobs.drop()
+    def regions(self) -> Export:
+        entry = current_entry(self._workspace)
+        source, regions, classes = entry.source, entry.annotation.regions(), list(self._workspace.classes)
 
-    def _take(self, entry: ImageEntry, found: Imported | HistolexError) -> tuple[str, bool]:
-        """What to tell the user, and whether it is a warning."""
-        if isinstance(found, HistolexError):
-            return str(found), True
-        try:
-            _take_in(self._workspace, entry, found)
-        except HistolexError as error:
-            return str(error), True
-        return found.notice, found.misplaced
+        def export(path: Path, progress: Progress) -> None:
+            from ..reports.exchange import export_regions
 
+            export_regions(path, regions, classes, source.open(), progress=progress)
 
-def regions_export(workspace: Workspace) -> Export:
-    entry = current_entry(workspace)
-    source, regions, classes = entry.source, entry.annotation.regions(), list(workspace.classes)
+        return export
 
-    def export(path: Path, progress: Progress) -> None:
-        from ..reports.exchange import export_regions
+    def overlay(self) -> Export:
+        if (shown := self._results.prediction) is None:
+            raise HistolexError("This image has no overlay yet; train or load a model first.")
+        if is_partial(shown):
+            raise HistolexError("This overlay is partial; classify the whole image in Review overlay first.")
+        entry = current_entry(self._workspace)
+        if not self._results.is_overlaid(entry):
+            raise HistolexError("This overlay is out of date; wait for the new one, or classify the image again.")
+        source, prediction = entry.source, replace(shown, colors=self._workspace.colors_of(shown))
 
-        export_regions(path, regions, classes, source.open(), progress=progress)
+        def export(path: Path, progress: Progress) -> None:
+            from ..reports.exchange import export_prediction
 
-    return export
+            export_prediction(path, prediction, source.open(), progress=progress)
 
-
-def prediction_export(workspace: Workspace) -> Export:
-    if (shown := workspace.prediction) is None:
-        raise HistolexError("This image has no overlay yet; train or load a model first.")
-    if is_partial(shown):
-        raise HistolexError("This overlay is partial; classify the whole image in Review overlay first.")
-    source = current_entry(workspace).source
-    microns = source.microns_per_pixel or shown.microns_per_pixel
-    prediction = replace(shown, colors=workspace.colors_of(shown), microns_per_pixel=microns)
-
-    def export(path: Path, progress: Progress) -> None:
-        from ..reports.exchange import export_prediction
-
-        export_prediction(path, prediction, source.open(), progress=progress)
-
-    return export
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+        return export

@@ -8,8 +8,9 @@ import shapely
 from psygnal import Signal
 
 from ..progress import Progress
-from .jobs import Jobs
 from .overlay_view import OverlayView, ResponseMap
+from .results import Results
+from .scheduler import Jobs
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -43,19 +44,19 @@ class Inspector:
     #: `finding` is new.
     changed = Signal()
 
-    def __init__(self, workspace: Workspace, view: OverlayView, jobs: Jobs) -> None:
-        self._workspace, self._view, self.jobs = workspace, view, jobs
+    def __init__(self, workspace: Workspace, results: Results, view: OverlayView, jobs: Jobs) -> None:
+        self._workspace, self._results, self._view, self.jobs = workspace, results, view, jobs
         self.finding: Finding | None = None
         #: Whether a click on the image asks for an explanation.
         self.listening = False
         workspace.current_changed.connect(self._forget)
-        workspace.model_changed.connect(self._explain_again)
+        results.model_changed.connect(self._explain_again)
 
     def explain(self, row: float, column: float) -> None:
-        entry, trained = self._workspace.current, self._workspace.trained
-        if entry is None or trained is None or entry.prediction is None:
+        entry, trained = self._workspace.current, self._results.trained
+        if entry is None or trained is None or (prediction := self._results.prediction) is None:
             return
-        source, model, side = entry.source, trained.model, entry.prediction.cell_size
+        source, model, side = entry.source, trained.model, prediction.cell_size
 
         def work(_: Progress) -> Finding:
             from ..tissue import explain
@@ -67,7 +68,7 @@ class Inspector:
         self.jobs.start("Explaining", work, self._set_finding)
 
     def show_response(self, atom: int) -> None:
-        entry, trained = self._workspace.current, self._workspace.trained
+        entry, trained = self._workspace.current, self._results.trained
         if entry is None or trained is None:
             return
         source, model = entry.source, trained.model

@@ -1,218 +1,189 @@
-"""Keeps the model in step with the regions, and the overlay with the model and the image, without being asked."""
+"""Keeps the model in step with the labels, and the overlay with the model and the image, without being asked."""
 
-from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from psygnal import Signal
-from qtpy.QtCore import QTimer
 
 from ..progress import Progress
-from ..study import Region, Window
-from ..study.classes import is_ignore
-from .entries import ImageEntry, Trained
-from .jobs import Jobs
+from ..study import Window
+from ..study.project.records import ImageEntry
+from .results import Origin, Results, Trained
+from .scheduler import Scheduler
 from .scope import Scope, is_large, is_partial
+from .training import Training
 from .workspace import Workspace
 
 if TYPE_CHECKING:
-    from ..tissue import FeatureStore, Prediction, TissueModel
+    from ..tissue import Prediction
 
-#: Titles of the user's jobs that end in a model or an overlay of their own.
-TRAINING, LOADING, CLASSIFYING = "Training", "Loading", "Classifying"
-_DEBOUNCE_MS = 30
-_OVERLAYS_KEPT = 8
+
+class _Refit(NamedTuple):
+    earlier: Trained
+    lessons: str
+
+
+class _Overlay(NamedTuple):
+    entry: ImageEntry
+    origin: Origin
+    within: str  # the regions, where only they are classified
 
 
 class LiveUpdate:
-    """It has a lane of its own, so it never cancels a job that the user started."""
+    """After any change it works out what is due. What failed or was cancelled is not due again until more changes."""
 
     #: `enabled` or `updating` is new.
     changed = Signal()
+    #: The overlay that the user was waiting for has come.
+    delivered = Signal()
 
-    def __init__(self, workspace: Workspace, user_jobs: Jobs, view_of: Callable[[ImageEntry], Window]) -> None:
-        self._workspace, self._user_jobs, self._view_of = workspace, user_jobs, view_of
-        self.jobs = user_jobs.lane()
+    def __init__(self, workspace: Workspace, results: Results, training: Training, scheduler: Scheduler) -> None:
+        self._workspace, self._results, self._training, self._scheduler = workspace, results, training, scheduler
+        self.jobs = scheduler.lane()
         self.enabled = True
         self.scope = Scope.WHOLE
-        #: The large image that was last classified, and those of its regions that shaped the result.
-        self._filled: tuple[ImageEntry, list[Region]] | None = None
-        self._edited = self._giving_way = False
-        self._overlaid: deque[ImageEntry] = deque()
-        self._timer = QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self._update)
-        workspace.regions_changed.connect(self._on_edit)
-        for signal in (workspace.current_changed, workspace.model_changed):
+        #: The pixels of an image that are on screen.
+        self.view_of: Callable[[ImageEntry], Window] = lambda entry: Window.whole(entry.source.shape)
+        self._begun: _Refit | _Overlay | None = None
+        self._left_alone: str | None = None
+        self._is_posted = self._is_awaited = self._was_training = False
+        for signal in (workspace.regions_changed, workspace.images_changed, workspace.current_changed):
             signal.connect(self._update_soon)
-        workspace.current_changed.connect(self._stop_filling)
-        workspace.images_changed.connect(self._follow_pixel_size)
-        user_jobs.changed.connect(self._give_way)
+        for signal in (results.model_changed, results.prediction_changed):
+            signal.connect(self._update_soon)
+        workspace.replaced.connect(self._leave_alone)
+        training.jobs.changed.connect(self._give_way)
+        training.succeeded.connect(self._await)
         self.jobs.changed.connect(self.changed)
-
-    @cached_property
-    def store(self) -> FeatureStore:
-        from ..tissue import FeatureStore
-
-        return FeatureStore()
 
     @property
     def updating(self) -> bool:
-        return self._timer.isActive() or self.jobs.busy or self._giving_way
+        return self._is_posted or self.jobs.busy or self._training.is_training
 
     def enable(self, enabled: bool) -> None:
-        self.enabled = enabled
+        self.enabled, self._left_alone = enabled, None
         self._update_soon()
 
-    def classifier(self, entry: ImageEntry) -> Callable[[TissueModel, Progress], Prediction]:
-        """What a worker calls to classify the image as it is now, but for its Ignore regions."""
-        source, regions = entry.source, entry.annotation.regions()
+    def classify(self) -> None:
+        """Overlay the current image with the model in use, or go on with its partial overlay."""
+        if wanted := self._overlay_wanted():
+            self._is_awaited = True
+            self._begin(wanted)
 
-        def classify(model: TissueModel, progress: Progress) -> Prediction:
-            return _prepared(model.predict(source.open(), store=self.store, progress=progress).without(regions))
+    def choose_scope(self, scope: Scope) -> None:
+        """Say how much of a large image to classify from now on. A finished overlay stays."""
+        self.scope = scope
+        if is_partial(prediction := self._results.prediction) or prediction is None:
+            self.classify()
 
-        return classify
+    def _await(self) -> None:
+        self._is_awaited = True
 
-    def fill(self, entry: ImageEntry, trained: Trained, on_first: Callable[[], object] = lambda: None) -> None:
-        """Classify a large image's view, show it, and go on to the rest of `scope`. Cancel keeps what is shown."""
-        source, regions, view, scope = entry.source, entry.annotation.regions(), self._view_of(entry), self.scope
-        goes_on = entry.is_overlaid_by(trained) and is_partial(entry.prediction) and not self._reshaped(entry)
-        earlier = entry.prediction if goes_on else None
-        self._filled, self._edited, first = (entry, self._shaping(entry)), False, True
-        self._timer.stop()
+    def _leave_alone(self) -> None:
+        """Opening a project changes nothing in it, even where its model is out of date."""
+        self._left_alone = self._workspace.lessons
+
+    def _give_way(self) -> None:
+        if self._was_training == self._training.is_training:
+            return
+        self._was_training = not self._was_training
+        if self._was_training:
+            self._left_alone, self._begun = self._workspace.lessons, None
+            self.jobs.drop()
+        self._update_soon()
+
+    def _update_soon(self) -> None:
+        if self._results.trained and not self._is_posted:
+            self._is_posted = True
+            self._scheduler.post(self._update)
+        elif self._results.trained is None:
+            self.jobs.drop()
+        self.changed.emit()
+
+    def _update(self) -> None:
+        self._is_posted = False
+        if self._left_alone != self._workspace.lessons:
+            self._left_alone = None
+        due = None if self._training.is_training else self._due()
+        if due is None and self._begun != self._overlay_wanted():
+            self._begun = None
+            self.jobs.drop()
+        elif due and due != self._begun:
+            self._begin(due)
+        self.changed.emit()
+
+    def _overlay_wanted(self) -> _Overlay | None:
+        entry = self._workspace.current
+        if entry is None or (origin := self._results.origin_for(entry)) is None:
+            return None
+        return _Overlay(entry, origin, entry.annotation.digest() if self._is_confined(entry) else "")
+
+    def _is_confined(self, entry: ImageEntry) -> bool:
+        return self.scope is Scope.REGIONS and is_large(entry)
+
+    def _due(self) -> _Refit | _Overlay | None:
+        results, wanted = self._results, self._overlay_wanted()
+        if wanted and results.prediction is None:
+            return wanted
+        if self.enabled and results.own and results.lags_labels and self._left_alone is None:
+            return _Refit(results.own, self._workspace.lessons)
+        if wanted and (not results.is_overlaid(wanted.entry) or (wanted.within and is_partial(results.prediction))):
+            return wanted
+        return None
+
+    def _begin(self, task: _Refit | _Overlay) -> None:
+        self._begun = task
+        if isinstance(task, _Refit):
+            self._refit(*task)
+        else:
+            self._overlay(task.entry, task.origin)
+
+    def _refit(self, earlier: Trained, lessons: str) -> None:
+        snapshot, results = self._workspace.snapshot(), self._results
+
+        def work(progress: Progress) -> Trained:
+            part = progress.part(0, 1, "Updating")
+            return Trained.of(earlier.model.refit(snapshot.study(), store=self._training.store, progress=part), lessons)
+
+        def use(trained: Trained) -> None:
+            if results.own is earlier:
+                results.set_models(trained, results.borrowed)
+
+        self.jobs.start("Updating", work, use)
+
+    def _overlay(self, entry: ImageEntry, origin: Origin) -> None:
+        """Of a large image the view is shown first, and then the rest of `scope`. Cancel keeps what is shown."""
+        source, regions, scope, results = entry.source, entry.annotation.regions(), self.scope, self._results
+        view = self.view_of(entry) if is_large(entry) else None
+        goes_on = results.is_overlaid(entry) and is_partial(results.prediction) and not self._is_confined(entry)
+        earlier = results.prediction if goes_on else None
 
         def use(prediction: Prediction) -> None:
-            nonlocal first
-            if self._workspace.trained is trained:
-                self.show(entry, prediction, trained)
-            if first:
-                first = False
-                on_first()
-                if self._workspace.model_is_stale:
-                    self._update_soon()
+            if origin.model is getattr(results.trained, "model", None):
+                results.set_prediction(entry, prediction, origin)
+            if self._is_awaited:
+                self._is_awaited = False
+                self.delivered.emit()
 
         def work(progress: Progress) -> Prediction:
             from .partial import classify_in_pieces
 
-            prediction = classify_in_pieces(
-                trained.model,
-                source.open(),
-                regions,
-                scope=scope,
-                view=view,
-                earlier=earlier,
-                store=self.store,
-                progress=progress,
-                on_part=lambda part: self.jobs.deliver(progress, use, part),
-            )
-            return _prepared(prediction)
-
-        self.jobs.start(CLASSIFYING, work, use)
-
-    def show(self, entry: ImageEntry, prediction: Prediction, trained: Trained) -> None:
-        """Give an image its overlay. The oldest ones go, so that stepping through a study does not fill the memory."""
-        if entry in self._overlaid:
-            self._overlaid.remove(entry)
-        self._overlaid.append(entry)
-        if len(self._overlaid) > _OVERLAYS_KEPT and (old := self._overlaid.popleft()) is not self._workspace.current:
-            old.prediction = old.predicted_by = None
-        self._workspace.set_prediction(entry, prediction, trained.model)
-
-    def _shaping(self, entry: ImageEntry) -> list[Region]:
-        return [
-            each for each in entry.annotation.regions() if self.scope is Scope.REGIONS or is_ignore(each.class_name)
-        ]
-
-    def _reshaped(self, entry: ImageEntry) -> bool:
-        """Whether an edit can have changed the overlay under the same model. A slide's is too dear to redo for less."""
-        return not is_large(entry) or self._filled != (entry, self._shaping(entry))
-
-    def _stop_filling(self) -> None:
-        if self._filled and self.jobs.title == CLASSIFYING:
-            self.jobs.drop()
-
-    def _follow_pixel_size(self) -> None:
-        if (entry := self._workspace.current) and entry.is_rescaled:
-            self._update_soon()
-
-    def _on_edit(self) -> None:
-        self._edited = True
-        self._update_soon()
-
-    def _update_soon(self) -> None:
-        if self._workspace.trained:
-            self._timer.start(_DEBOUNCE_MS)
-        self.changed.emit()
-
-    def _give_way(self) -> None:
-        jobs, before = self._user_jobs, self._giving_way
-        self._giving_way = jobs.busy and jobs.title in (TRAINING, LOADING, CLASSIFYING)
-        if self._giving_way and not before:
-            self._edited = False
-            self._timer.stop()
-            self.jobs.drop()
-        elif before and not self._giving_way:
-            # A job that failed or was cancelled leaves a message, and must not start again by itself.
-            if jobs.message:
-                self._timer.stop()
-                self.changed.emit()
+            image, store = source.open(), self._training.store
+            if view is None:
+                prediction = origin.model.predict(image, store=store, progress=progress).without(regions)
             else:
-                self._update_soon()
+                prediction = classify_in_pieces(
+                    origin.model,
+                    image,
+                    regions,
+                    scope=scope,
+                    view=view,
+                    earlier=earlier,
+                    store=store,
+                    progress=progress,
+                    on_part=lambda part: self.jobs.deliver(progress, use, part),
+                )
+            _ = prediction.label  # fills its caches here, and not on the interface thread
+            return prediction
 
-    def _update(self) -> None:
-        workspace = self._workspace
-        entry, trained = workspace.current, workspace.trained
-        if trained and not self._giving_way:
-            if entry and entry.prediction is None:
-                self._overlay(entry, trained)
-            elif self.enabled and workspace.model_is_stale:
-                self._refit(entry, trained)
-            elif entry and (
-                not entry.is_overlaid_by(trained) or (self.enabled and self._edited and self._reshaped(entry))
-            ):
-                self._overlay(entry, trained)
-        self.changed.emit()
-
-    def _overlay(self, entry: ImageEntry, trained: Trained) -> None:
-        if is_large(entry):
-            self.fill(entry, trained)
-            return
-        classify, self._edited = self.classifier(entry), False
-
-        def use(prediction: Prediction) -> None:
-            if self._workspace.trained is trained:
-                self.show(entry, prediction, trained)
-            if self._workspace.model_is_stale:
-                self._update_soon()
-
-        self.jobs.start(CLASSIFYING, lambda progress: classify(trained.model, progress), use)
-
-    def _refit(self, entry: ImageEntry | None, earlier: Trained) -> None:
-        workspace, self._edited = self._workspace, False
-        study, revision = workspace.study_snapshot(), workspace.revision
-        classify = self.classifier(entry) if entry and not is_large(entry) else None
-
-        def work(progress: Progress) -> tuple[Trained, Prediction | None]:
-            labelled = study()
-            if earlier.reopened and not earlier.model.learned_only_from(labelled, progress):
-                return replace(earlier, revision=None, reopened=False), None
-            model = earlier.model.refit(labelled, store=self.store, progress=progress.part(0, 0.7, "Updating"))
-            return Trained.of(model, revision), classify(model, progress.part(0.7, 1)) if classify else None
-
-        def use(result: tuple[Trained, Prediction | None]) -> None:
-            trained, prediction = result
-            if workspace.trained is earlier:
-                workspace.set_model(trained)
-                if entry and prediction:
-                    self.show(entry, prediction, trained)
-                elif entry and entry is workspace.current and not entry.is_overlaid_by(trained):
-                    self.fill(entry, trained)
-
-        self.jobs.start("Updating", work, use)
-
-
-def _prepared(prediction: Prediction) -> Prediction:
-    _ = prediction.label  # fills its caches on the worker, and not on the interface thread
-    return prediction
+        self.jobs.start("Classifying", work, use)

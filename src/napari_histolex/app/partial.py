@@ -23,6 +23,8 @@ _MOST_DONE_TWICE = 0.1  # a view up to this share of the image is finished befor
 class PartialPrediction(Prediction):
     """Some of an image's cells. It gives the image no label."""
 
+    is_partial = True
+
     @property
     def label(self) -> None:
         return None

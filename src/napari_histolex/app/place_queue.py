@@ -10,8 +10,9 @@ from psygnal import Signal
 from ..base.errors import HistolexError
 from ..progress import Progress
 from ..study import Image, Region, Window
-from .entries import ImageEntry, ImageSource
-from .jobs import Jobs
+from ..study.project.records import ImageEntry, ImageSource
+from .results import Results
+from .scheduler import Jobs
 from .scope import is_partial
 from .workspace import Workspace
 
@@ -46,8 +47,8 @@ class PlaceQueue:
     #: `selected` was set, perhaps to what it was.
     selection_changed = Signal()
 
-    def __init__(self, workspace: Workspace, jobs: Jobs) -> None:
-        self._workspace, self.jobs = workspace, jobs
+    def __init__(self, workspace: Workspace, results: Results, jobs: Jobs) -> None:
+        self._workspace, self._results, self.jobs = workspace, results, jobs
         self.items: list[QueueItem] = []
         self.selected: QueueItem | None = None
         self.summary = ""
@@ -57,13 +58,16 @@ class PlaceQueue:
 
     def search(self) -> None:
         """Classify the current image and the next batch of the others, and queue their most doubtful places."""
-        workspace, trained = self._workspace, self._workspace.trained
+        workspace, results, trained = self._workspace, self._results, self._results.trained
         if trained is None:
             return
         batch, resume_at = self._next_batch()
         cases = [
             _Case(
-                each, each.source, each.annotation.regions(), each.prediction if each.is_overlaid_by(trained) else None
+                each,
+                each.source,
+                each.annotation.regions(),
+                results.prediction_of(each) if results.is_overlaid(each) else None,
             )
             for each in batch
         ]
@@ -124,7 +128,7 @@ class PlaceQueue:
         return batch, position
 
     def _drop_removed(self) -> None:
-        listed = set(self._workspace.images)
+        listed = {entry for entry in self._workspace.images if not entry.source.missing}
         if any(item.entry not in listed for item in self.items):
             self.items = [item for item in self.items if item.entry in listed]
             self.select(None)

@@ -4,7 +4,7 @@ from enum import Enum
 from math import prod
 from typing import TYPE_CHECKING
 
-from .entries import ImageEntry
+from ..study.project.records import ImageEntry
 
 if TYPE_CHECKING:
     from ..tissue import Prediction
@@ -24,8 +24,4 @@ def is_large(entry: ImageEntry | None) -> bool:
 
 
 def is_partial(prediction: Prediction | None) -> bool:
-    if prediction is None:  # the engine may not be imported yet, and is slow to
-        return False
-    from .partial import PartialPrediction
-
-    return isinstance(prediction, PartialPrediction)
+    return prediction is not None and prediction.is_partial

@@ -1,7 +1,5 @@
 """Drawing tools: pointer positions in, geometry out. They know neither Qt nor napari."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
 from math import dist
 from typing import ClassVar, NamedTuple
@@ -10,7 +8,8 @@ import shapely
 from psygnal import Signal
 from shapely.geometry.base import BaseGeometry
 
-from ..base.errors import HistolexError
+from ..progress import Progress
+from .scheduler import Jobs
 from .workspace import Workspace
 
 # In screen pixels.
@@ -18,9 +17,6 @@ _OUTLINE_WIDTH = 3
 _SNAP_DISTANCE = 8
 _SMOOTHING = 0.5
 BRUSH_SIZES = (4, 200)
-
-#: Runs work off the interface thread, and then passes its future to a function on it.
-Runner = Callable[[Callable[[], BaseGeometry], Callable[[Future[BaseGeometry]], None]], None]
 
 
 class Pointer(NamedTuple):
@@ -148,21 +144,19 @@ class Toolbox:
 
     changed = Signal()
     draft_changed = Signal()
-    #: The wand could not read the image, and why.
-    failed = Signal(str)
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, jobs: Jobs) -> None:
+        self._workspace, self._jobs = workspace, jobs
         self.tool: type[Tool] = Move
         #: In screen pixels, so that the brush suits any zoom.
         self.brush_size = 30
         #: How unlike its seeds the wand's area may be.
         self.tolerance = 10
-        self.runner: Runner | None = None
         self._drawing_tool: type[Tool] = Brush
         self.gesture: Tool | None = None
         self.draft: Draft | None = None
         workspace.current_changed.connect(self.drop)
+        workspace.settling.connect(self.finish)
 
     def choose(self, tool: type[Tool]) -> None:
         self.drop()
@@ -201,22 +195,16 @@ class Toolbox:
         workspace, entry = self._workspace, self._workspace.current
         class_name, tolerance = self._class_name, self.tolerance
         self.drop()
-        if entry is None or self.runner is None:
+        if entry is None:
             return
         source = entry.source
 
-        def find() -> BaseGeometry:
+        def find(_: Progress) -> BaseGeometry:
             from ..study.wand import similar_area
 
             return similar_area(source.open(), seeds, step, tolerance)
 
-        def paint(done: Future[BaseGeometry]) -> None:
-            try:
-                workspace.paint_on(entry, done.result(), class_name)
-            except HistolexError as error:
-                self.failed.emit(str(error))
-
-        self.runner(find, paint)
+        self._jobs.add("Spreading", find, lambda shape: workspace.paint_on(entry, shape, class_name))
 
     def press(self, pointer: Pointer) -> None:
         self.gesture = self.gesture or self.tool(self)

@@ -1,79 +1,98 @@
-"""What the docks of one viewer share. It knows neither Qt nor napari, and belongs to the interface thread."""
+"""The one owner of the classes, the images and their labels."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from psygnal import Signal
 from shapely.geometry.base import BaseGeometry
 
 from ..base.errors import HistolexError
-from ..study import Example, Mask, Region, Study, TissueClass
+from ..study import Region, TissueClass
 from ..study.annotation import Annotation
 from ..study.classes import IGNORE, is_ignore
+from ..study.project.records import ImageEntry, ImageSource, Snapshot, lessons_digest
 from ..study.table import means_empty
+from ..tissue.settings import Settings
 from .class_names import STARTING_CLASSES, checked_name, free_name, new_class, spelt_as
-from .entries import ImageEntry, ImageSource, Trained, Validated
 
 if TYPE_CHECKING:
-    from ..tissue import Prediction, TissueModel
+    from ..tissue import Prediction
 
 
 class Workspace:
-    """Classes, images and their regions, the model and its predictions. The methods that change them signal."""
+    """The methods that change it signal."""
 
     classes_changed = Signal()
     images_changed = Signal()
     current_changed = Signal()
     regions_changed = Signal()
-    model_changed = Signal()
-    prediction_changed = Signal()
-    validation_changed = Signal()
     #: `options` was changed by something other than its form.
     options_changed = Signal()
+    #: `options` was changed in any way.
+    options_edited = Signal()
     #: The old name and the new, which after a merge is another class's.
     class_renamed = Signal(str, str)
+    #: The contents are now another project's.
+    replaced = Signal()
+    #: The labels are about to be used or put away, so a shape that is being drawn must be finished.
+    settling = Signal()
+    #: An image is about to become the current one, and should be brought into view.
+    showing = Signal(ImageEntry)
+    #: Some images are no longer listed, or no longer have the pixels that were shown.
+    dropped = Signal()
 
     def __init__(self) -> None:
         self.classes = list(STARTING_CLASSES)
         self.active_class = self.classes[0].name
         self.images: list[ImageEntry] = []
         self.current: ImageEntry | None = None
-        self.trained: Trained | None = None
-        self.validated: Validated | None = None
+        self.renames: list[tuple[str, str]] = []
         #: The fields of `Settings` that the user has set, as typed.
         self.options: dict[str, Any] = {}
-        #: Counts the changes to what a model would learn from.
-        self.revision = 0
         #: Whether an unlabelled image stays listed once its layer is deleted, as it does in a project.
         self.keeps_images = False
 
     def replace_contents(self, classes: Iterable[TissueClass], entries: Iterable[ImageEntry]) -> None:
         """Turn to another project."""
         self.choose_image(None)
-        self.classes, self.images = list(classes) or list(STARTING_CLASSES), list(entries)
-        self.trained = self.validated = None
+        self.classes, self.images, self.renames = list(classes) or list(STARTING_CLASSES), list(entries), []
+        self.replaced.emit()
         self.choose_class(self.classes[0].name)
-        self.images_changed.emit()
-        self._note_edit()
-        for signal in (self.model_changed, self.prediction_changed, self.validation_changed):
-            signal.emit()
+        self._note_images()
+        self.step(1)  # first, so that it can reuse a layer
+        self.dropped.emit()
 
-    def study_snapshot(self) -> Callable[[], Study]:
-        """A function, for any thread, that gives the study of the labelled images as they are now."""
-        labelled = [(each.source, each.labels, each.patient, each.label) for each in self.images if each.is_labelled]
-        classes = list(self.classes)
+    def snapshot(self) -> Snapshot:
+        return Snapshot(list(self.classes), [entry.record() for entry in self.images], list(self.renames))
 
-        def study() -> Study:
-            examples = [
-                Example.of(source.open(), labels if isinstance(labels, Mask) else list(labels), patient, label)
-                for source, labels, patient, label in labelled
-            ]
-            return Study(examples, classes)
+    @property
+    def lessons(self) -> str:
+        """A digest of the labels, pixels and pixel sizes that a model would learn from."""
+        return lessons_digest(entry.record() for entry in self.images if entry.is_labelled)
 
-        return study
+    # Settings
+
+    def settings(self) -> Settings:
+        return Settings().changed(**self.options)
+
+    def has_settings(self, settings: Settings) -> bool:
+        try:
+            return self.settings() == settings
+        except HistolexError:
+            return False
+
+    def set_options(self, options: Mapping[str, Any]) -> None:
+        given = {name: value for name, value in options.items() if value is not None}
+        self.options.clear()
+        self.options.update(given)
+        self.options_changed.emit()
+        self.note_options()
+
+    def note_options(self) -> None:
+        self.options_edited.emit()
 
     # Classes
 
@@ -113,8 +132,6 @@ class Workspace:
         if new.strip() == old:
             return
         new = checked_name(new, self.colors.keys() - {old})
-        if means_empty(new):
-            raise HistolexError(f"A study table reads {new} as an empty cell: choose another name.")
         self.classes = [TissueClass(new, each.color) if each.name == old else each for each in self.classes]
         self._move_labels(old, new)
 
@@ -125,15 +142,16 @@ class Workspace:
             self._move_labels(old, into)
 
     def _move_labels(self, old: str, new: str) -> None:
-        in_use = self.is_in_use(old)
         for entry in self.images:
             entry.annotation.rename(old, new)
             entry.label = new if entry.label == old else entry.label
         self.active_class = new if self.active_class == old else self.active_class
+        self.renames.append((old, new))
+        if spelt_as(self.options.get("positive_class", ""), [old]):
+            self.set_options(self.options | {"positive_class": new})
         self.class_renamed.emit(old, new)
         self.classes_changed.emit()
-        if in_use:
-            self._note_edit()
+        self._note_edit()
 
     def is_in_use(self, name: str) -> bool:
         return name in self.labelled_areas() or any(entry.label == name for entry in self.images)
@@ -146,19 +164,19 @@ class Workspace:
         """Delete a class with its labels. Undo on an image brings back its regions there."""
         if len(self.classes) == 1:
             raise HistolexError("The last class cannot be removed: rename it instead.")
-        in_use = self.is_in_use(name)
+        if spelt_as(self.options.get("positive_class", ""), [name]):
+            self.set_options(self.options | dict.fromkeys(["image_rule", "positive_class", "threshold"]))
         for entry in self.images:
             entry.annotation.erase_class(name)
             entry.label = None if entry.label == name else entry.label
         self.classes = [each for each in self.classes if each.name != name]
         self.choose_class(self.classes[0].name if self.active_class == name else self.active_class)
-        if in_use:
-            self._note_edit()
+        self._note_edit()
 
     # Images
 
-    def add_image(self, source: ImageSource, regions: Iterable[Region] = (), path: Path | None = None) -> ImageEntry:
-        entry = ImageEntry(source, Annotation(source.shape, regions), path=path)
+    def add_image(self, source: ImageSource, regions: Iterable[Region] = ()) -> ImageEntry:
+        entry = ImageEntry(source, Annotation(source.shape, regions))
         self.add_entries([entry])
         return entry
 
@@ -167,38 +185,70 @@ class Workspace:
         for entry in entries:
             entry.label = spelt.get(entry.label or "")
         self.images += entries
-        self.images_changed.emit()
-        if any(entry.is_labelled for entry in entries):
-            self._note_edit()
+        self._note_images()
 
     def describe_image(self, entry: ImageEntry, *, patient: str | None, label: str | None) -> None:
         """Set the patient and the whole image's class. Empty text means none."""
         patient, label = (patient or "").strip() or None, (label or "").strip() or None
-        if blank := next((text for text in (patient, label) if text and means_empty(text)), None):
-            raise HistolexError(f"A study table reads {blank} as an empty cell: type something else.")
+        if patient and means_empty(patient):
+            raise HistolexError(f"A study table reads {patient} as an empty cell: type something else.")
         if patient:
             others = (each.patient for each in self.images if each is not entry and each.patient)
             patient = spelt_as(patient, others) or patient
         described = (patient, label and self._known(label))
         if described != (entry.patient, entry.label):
             entry.patient, entry.label = described
-            self.images_changed.emit()
-            self._note_edit()
+            entry.covers_rest &= bool(label)
+            self._note_images()
 
-    def relink_images(self, links: Mapping[ImageEntry, tuple[ImageSource, Path | None]]) -> list[str]:
-        """Give missing images their pixels and files. Returns why any were refused."""
-        refusals = []
-        for entry, (source, path) in links.items():
-            # Other programs' regions may overhang the image, so its own name is proof enough.
-            if source.name != entry.source.name and np.greater(entry.source.shape, source.shape).any():
-                refusals.append(f"{source.name} is smaller than the area labelled on it: choose the original image.")
-                continue
-            size = entry.source.microns_per_pixel or source.microns_per_pixel
-            entry.source, entry.path = replace(source, microns_per_pixel=size), path
-            entry.annotation.resize(source.shape)
-        self.images_changed.emit()
-        self._note_edit()
-        return refusals
+    def cover_rest(self, entry: ImageEntry, covers: bool) -> None:
+        """Say whether the image's label also teaches where its regions leave it bare."""
+        entry.covers_rest = covers
+        self._note_images()
+
+    def offer_sources(self, sources: Mapping[ImageEntry, ImageSource]) -> None:
+        """Give images new files. One that is not the labelled picture waits for `accept_replacement`."""
+        for entry, source in sources.items():
+            if entry.suits(source):
+                self._give(entry, source)
+            else:
+                entry.source, entry.replacement = entry.source.withdrawn(), source
+        if self.current and self.current.source.missing:
+            self.choose_image(None)
+        self._note_images()
+
+    def accept_replacement(self, entry: ImageEntry, *, keep_labels: bool) -> None:
+        """Work on the picture that has taken the labelled one's place. Undo brings back regions that were not kept."""
+        if entry.replacement is None:
+            return
+        if not keep_labels:
+            entry.annotation.clear()
+            entry.label = None
+            entry.source = replace(entry.source, microns_per_pixel=None)
+        self._give(entry, entry.replacement)
+        self._note_images()
+        self.show(entry)
+
+    def _give(self, entry: ImageEntry, source: ImageSource) -> None:
+        size = (entry.is_labelled and entry.source.microns_per_pixel) or source.microns_per_pixel
+        entry.source, entry.replacement = replace(source, microns_per_pixel=size), None
+        entry.annotation.resize(source.shape)
+
+    def notice_replaced_files(self) -> None:
+        """Stop using the pixels of files that now hold something else."""
+        replaced, current = [entry for entry in self.images if entry.source.was_replaced], self.current
+        if not replaced:
+            return
+        sources = {}
+        for entry in replaced:
+            entry.source = entry.source.withdrawn()
+            with suppress(HistolexError):
+                sources[entry] = ImageSource.read(entry.source.path or Path())
+        self.choose_image(None if current in replaced else current)
+        self.dropped.emit()
+        self.offer_sources(sources)
+        if current and current is not self.current and not current.source.missing:
+            self.show(current)
 
     @property
     def has_own_work(self) -> bool:
@@ -206,17 +256,33 @@ class Workspace:
         return any(each.label or each.patient or each.annotation.can_undo for each in self.images)
 
     def update_image(self, entry: ImageEntry, source: ImageSource) -> None:
-        """Follow a new name or pixel size. The shape must stay the same."""
+        """Follow a new name, pixel size or pixels. The shape must stay the same."""
         entry.source = source
         self.images_changed.emit()
 
     def remove_image(self, entry: ImageEntry) -> None:
-        self.images.remove(entry)
+        """Take an image off the list. Its files stay."""
         if entry is self.current:
             self.choose_image(None)
+        self.images.remove(entry)
+        self._note_images()
+        self.dropped.emit()
+
+    def show(self, entry: ImageEntry) -> None:
+        """Work on this image, and bring it into view."""
+        if entry.source.missing:
+            raise HistolexError(f"{entry.source.name} is missing, unreadable or replaced: choose Relink under Images.")
+        self.showing.emit(entry)
+        self.choose_image(entry)
+
+    def step(self, offset: int) -> None:
+        """Show the next image that can be shown or, with -1, the previous."""
+        if images := [each for each in self.images if not each.source.missing]:
+            self.show(images[(images.index(self.current) + offset) % len(images) if self.current in images else 0])
+
+    def _note_images(self) -> None:
         self.images_changed.emit()
-        if entry.is_labelled:
-            self._note_edit()
+        self._note_edit()
 
     def choose_image(self, entry: ImageEntry | None) -> None:
         if entry is not self.current:
@@ -240,6 +306,7 @@ class Workspace:
 
     def paint_on(self, entry: ImageEntry, shape: BaseGeometry, class_name: str | None) -> None:
         """As `paint`, on any image."""
+        self._keep_label_teaching(entry)
         if entry.annotation.paint(shape, class_name and self._known(class_name)):
             self._note_edit()
 
@@ -247,8 +314,14 @@ class Workspace:
         """Paint many regions as one step of undo, adding the classes that are new."""
         regions = list(regions)
         spelt = {name: self._known(name) for name in dict.fromkeys(each.class_name for each in regions)}
+        self._keep_label_teaching(entry)
         if entry.annotation.paint_all(Region(each.geometry, spelt[each.class_name]) for each in regions):
             self._note_edit()
+
+    def _keep_label_teaching(self, entry: ImageEntry) -> None:
+        """The first region on an image overrides its label only where it lies."""
+        if entry.label and not entry.unread and all(map(is_ignore, entry.annotation.areas())):
+            entry.covers_rest = True
 
     def clear_regions(self) -> None:
         if self.current and self.current.annotation.clear():
@@ -267,48 +340,12 @@ class Workspace:
         for name in self.labelled_areas():
             if name not in self.colors:
                 self._adopt_name(name)
-        self.revision += 1
         self.regions_changed.emit()
 
     def _adopt_name(self, name: str) -> None:
         if (known := self._known(name)) != name:
             for entry in self.images:
                 entry.annotation.rename(name, known)
-
-    # Model and predictions
-
-    def set_model(self, trained: Trained) -> None:
-        self.trained = trained
-        self.model_changed.emit()
-
-    def set_options(self, options: Mapping[str, Any]) -> None:
-        self.options.clear()
-        self.options.update(options)
-        self.options_changed.emit()
-
-    def set_prediction(self, entry: ImageEntry, prediction: Prediction, model: TissueModel) -> None:
-        entry.prediction, entry.predicted_by = prediction, model
-        self.prediction_changed.emit()
-
-    @property
-    def prediction(self) -> Prediction | None:
-        """The current image's."""
-        return self.current.prediction if self.current else None
-
-    @property
-    def model_is_stale(self) -> bool:
-        """Whether the regions have changed since the model was trained on them."""
-        return self.trained is not None and self.trained.revision not in (None, self.revision)
-
-    def set_validation(self, validated: Validated) -> None:
-        self.validated = validated
-        self.validation_changed.emit()
-
-    @property
-    def validation_is_stale(self) -> bool:
-        """Whether the regions or the settings have changed since they were validated."""
-        validated = self.validated
-        return validated is not None and (validated.revision, validated.options) != (self.revision, self.options)
 
     def colors_of(self, prediction: Prediction) -> list[str]:
         """A prediction's colours, following any that the user has changed since."""

@@ -13,6 +13,7 @@ from ..base.errors import HistolexError
 from ..progress import Progress
 
 Command = Callable[..., None]
+Encoding = Annotated[str | None, typer.Option(help="The encoding of the table, such as cp1254. Detected if left out.")]
 
 
 def print_text(*lines: str, err: bool = False) -> None:

@@ -7,8 +7,8 @@ import typer
 
 from ..base.errors import HistolexError
 from ..tissue.settings import Settings
-from .console import print_text, progress_bar, with_options
-from .tissue import StudyTable
+from .console import Encoding, print_text, progress_bar, with_options
+from .tissue import StudyTable, open_study
 
 _FOLDS = 5
 
@@ -22,6 +22,7 @@ def evaluate(
     curve: Annotated[str | None, typer.Option(help="Also train on so many images a class, such as 2,5,10.")] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Random draws for each point of the curve.")] = 10,
     microns_per_pixel: Annotated[float | None, typer.Option(help="The pixel size of images that state none.")] = None,
+    encoding: Encoding = None,
     **changes: Any,
 ) -> None:
     """Cross-validate a study, or score a saved model on it, and write a report."""
@@ -38,7 +39,7 @@ def evaluate(
         from ..tissue.validation.wording import advice, headline, recall_texts
 
         check_folder(output)
-        examples = labelled_part(study).assuming(microns_per_pixel)
+        examples = labelled_part(open_study(study, encoding)).assuming(microns_per_pixel)
         if sizes:  # refuse a curve that cannot be drawn before anything is trained
             draw_folds(examples, sizes, repeats, settings.seed, progress.quiet())
         share = 0.95 * folds / (folds + len(sizes) * repeats)

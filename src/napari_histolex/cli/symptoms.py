@@ -7,13 +7,12 @@ import typer
 
 from ..base.errors import HistolexError
 from ..symptoms.settings import SymptomSettings
-from .console import print_text, progress_bar, with_options
+from .console import Encoding, print_text, progress_bar, with_options
 
 if TYPE_CHECKING:
     from ..symptoms.reading.table import SymptomTable
 
 Table = Annotated[Path, typer.Argument(help="A CSV, TSV or xlsx file with a row for each patient.")]
-Encoding = Annotated[str | None, typer.Option(help="The encoding of the table, such as cp1254. Detected if left out.")]
 
 
 def _column_option(text: str, metavar: str = "COLUMN") -> Any:

@@ -1,16 +1,27 @@
 """`histolex train` and `histolex predict`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..base.errors import HistolexError
 from ..base.files import check_output_folder
 from ..tissue.settings import Settings
-from .console import print_text, progress_bar, with_options
+from .console import Encoding, print_text, progress_bar, with_options
+
+if TYPE_CHECKING:
+    from ..study import Study
 
 StudyTable = Annotated[Path, typer.Argument(help="A study table: the column image, and class or regions.")]
+
+
+def open_study(path: Path, encoding: str | None) -> Study:
+    from ..study.table import StudyTable as Table
+
+    table = Table(path, encoding)
+    print_text(*table.notes)
+    return table.study()
 
 
 @with_options(Settings)
@@ -18,6 +29,7 @@ def train(
     study: StudyTable,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
     microns_per_pixel: Annotated[float | None, typer.Option(help="The pixel size of images that state none.")] = None,
+    encoding: Encoding = None,
     **changes: Any,
 ) -> None:
     """Train a tissue model on a study."""
@@ -28,7 +40,9 @@ def train(
     with progress_bar() as progress:
         from ..tissue import TissueModel
 
-        model = TissueModel.train(study, settings=settings, microns_per_pixel=microns_per_pixel, progress=progress)
+        model = TissueModel.train(
+            open_study(study, encoding), settings=settings, microns_per_pixel=microns_per_pixel, progress=progress
+        )
     model.save(output)
     print_text(f"Saved {output}: {settings.rule} rule, classes {', '.join(model.classes)}.")
     if (rule := model.record.image_rule).name != "mean":

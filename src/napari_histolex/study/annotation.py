@@ -1,7 +1,9 @@
 """The editable regions of one image."""
 
+import hashlib
+import math
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -9,6 +11,7 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from .classes import is_ignore
 from .regions import Region, areas_of
 
 UNDO_STEPS = 200
@@ -29,7 +32,7 @@ class Annotation:
     Parameters
     ----------
     shape
-        The image's height and width. Whatever is painted outside it is dropped.
+        The image's height and width. Whatever is painted outside it is dropped. None keeps all of `regions`.
     regions
         What to start from, painted in order. These cannot be undone.
     apart
@@ -46,8 +49,10 @@ class Annotation:
     {'tumour': 100.0, 'stroma': 200.0}
     """
 
-    def __init__(self, shape: tuple[int, int], regions: Iterable[Region] = (), *, apart: bool = False) -> None:
-        self.resize(shape)
+    def __init__(self, shape: tuple[int, int] | None, regions: Iterable[Region] = (), *, apart: bool = False) -> None:
+        regions = list(regions)
+        self.resize(shape or _extent([region.geometry for region in regions]))
+        self._digests: dict[bool, str] = {}
         self._names: list[str] = []
         self._now = _Version(np.empty(0, object), np.empty(0, np.intp))
         self._past: deque[_Version] = deque(maxlen=UNDO_STEPS)
@@ -78,11 +83,27 @@ class Annotation:
         """The labelled area of each class that has any, in pixels."""
         return dict(self._summarise()[1])
 
+    def extent(self) -> tuple[int, int]:
+        """The least height and width of an image that holds the regions."""
+        return _extent(self._now.polygons)
+
+    def digest(self, *, only_ignored: bool = False) -> str:
+        """Equal for equal regions, also after they are saved and read again."""
+        self._summarise()
+        if only_ignored not in self._digests:
+            polygons, codes = self._now
+            kept = np.array([is_ignore(name) or not only_ignored for name in self._names], bool)[codes]
+            digest = hashlib.blake2b(repr([self._names[code] for code in codes[kept].tolist()]).encode())
+            digest.update(shapely.get_coordinates(polygons[kept]).tobytes())
+            self._digests[only_ignored] = digest.hexdigest()[:24]
+        return self._digests[only_ignored]
+
     def _summarise(self) -> tuple[tuple[Region, ...], dict[str, float]]:
         # Each edit asks this of every image of a project.
         if self._summarised is not self._now:
             polygons, codes = self._summarised = self._now
             areas: dict[str, float] = {}
+            self._digests = {}
             for code, area in enumerate(np.bincount(codes, shapely.area(polygons))):
                 if area:
                     areas[self._names[code]] = areas.get(self._names[code], 0.0) + float(area)
@@ -150,7 +171,10 @@ class Annotation:
 
     def clear(self) -> bool:
         """Erase everything, as one step that can be undone."""
-        return self.paint(self._frame, None)
+        before = self._now
+        if len(self):
+            self._now = _Version(before.polygons[:0], before.codes[:0])
+        return self._remember(before)
 
     def rename(self, old: str, new: str) -> None:
         """Rename a class, in the history too. If `new` is in use, the two become one."""
@@ -187,6 +211,11 @@ class Annotation:
         # A prepared shape rejects distant polygons by their bounds alone.
         shapely.prepare(shape)
         return shapely.intersects(shape, self._now.polygons)
+
+
+def _extent(shapes: Sequence[BaseGeometry] | np.ndarray) -> tuple[int, int]:
+    right, bottom = np.nan_to_num(shapely.total_bounds([None, *shapes])[2:])
+    return max(math.ceil(bottom), 1), max(math.ceil(right), 1)
 
 
 def _valid(regions: Iterable[Region]) -> Iterator[Region]:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -15,13 +15,14 @@ from ..base.errors import HistolexError
 from ..base.files import PathLike
 from ..base.names import header_key, name_key, plain_text
 from ..sheets.spreadsheet import read_sheet
+from .checksums import checksum
 from .classes import MAX_CLASSES, TissueClass, default_color
 from .examples import Example, Study
 from .formats.image_files import read_image
 from .formats.region_files import REGION_SUFFIXES, read_regions
-from .labels import GivenLabels
 from .masks import MAX_VALUE, Mask, color_value
 from .regions import Region
+from .transaction import finish_transaction
 
 STUDY_FILE, CLASS_FILE = "study.csv", "classes.csv"
 STUDY_COLUMNS = {
@@ -39,26 +40,91 @@ STUDY_COLUMNS = {
         "case id",
     ),
     "microns_per_pixel": ("microns per pixel", "mpp"),
+    "class_covers_rest": ("class covers rest",),
+    "image_checksum": ("image checksum",),
 }
 CLASS_COLUMNS = {"class": ("class", "name"), "value": ("value",), "color": ("color", "colour")}
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
 
 
-def read_study(path: PathLike) -> Study:
+@dataclass(frozen=True)
+class StudyRow:
+    """What one row says, with its files found and its names spelt as they first were."""
+
+    line: int
+    image: Path
+    regions: Path | None
+    label: str | None
+    patient: str | None
+    microns_per_pixel: float | None
+    covers_rest: bool
+    checksum: str | None
+
+
+class StudyTable:
+    """The rows of a study table, or of the `study.csv` in a folder, and the classes beside it. No image is opened."""
+
+    def __init__(self, path: PathLike, encoding: str | None = None) -> None:
+        path, finder = Path(path), FileFinder()
+        finish_transaction(path if path.is_dir() else path.parent)
+        self.path = path = finder.find(path / STUDY_FILE) if path.is_dir() else path
+        self.classes, self.values = read_classes(path.with_name(CLASS_FILE), encoding)
+        self._spelt, patient_spelt = Spellings(item.name for item in self.classes), Spellings()
+
+        def file(text: str) -> Path:
+            return finder.find(path.parent / text.strip('"').replace("\\", "/"))  # Windows copies a path with quotes
+
+        self.rows: list[StudyRow] = []
+        lines, used = _read_rows(path, "study table", STUDY_COLUMNS, self._named_classes, encoding)
+        is_sure = used is None or used.lower().startswith(("ascii", "utf"))
+        self.notes = [] if is_sure else [f"{path.name} was read as {used}; if names are garbled, save it as UTF-8."]
+        for line, cells in lines.items():
+            with in_row(path, line):
+                row = StudyRow(
+                    line,
+                    file(cells["image"]),
+                    file(cells["regions"]) if "regions" in cells else None,
+                    self._spelt(cells["class"]) if "class" in cells else None,
+                    patient_spelt(cells["patient"]) if "patient" in cells else None,
+                    pixel_size(cells.get("microns_per_pixel")),
+                    _is_yes(cells.get("class_covers_rest", "no")),
+                    cells.get("image_checksum"),
+                )
+            self.rows.append(row)
+
+    def _named_classes(self, cells: Collection[str]) -> set[str]:
+        """NA and the like are classes where the class table lists them, and so is a minus that has a plus beside it."""
+        listed = {name_key(item.name) for item in self.classes}
+        is_graded = any(re.fullmatch(r"\d?[+±]+|\+/-", plain_text(text)) for text in cells)
+        return {text for text in cells if name_key(text) in listed or (text == "-" and is_graded)}
+
+    def labels(self, row: StudyRow) -> list[Region] | Mask:
+        """What the file in a row's `regions` holds."""
+        if row.regions is None:
+            return []
+        with in_row(self.path, row.line):
+            if row.regions.suffix.lower() in REGION_SUFFIXES:
+                return [replace(item, class_name=self._spelt(item.class_name)) for item in read_regions(row.regions)]
+            return Mask(row.regions, self.values or None)
+
+    def study(self) -> Study:
+        examples = []
+        for row in self.rows:
+            labels = self.labels(row)
+            with in_row(self.path, row.line):
+                image = read_image(row.image, microns_per_pixel=row.microns_per_pixel)
+                if row.checksum and row.checksum != checksum(row.image):
+                    raise HistolexError(
+                        f"The image {row.image} is not the file that was labelled; put that back, or empty the row's "
+                        "image_checksum if the labels suit this one."
+                    )
+                examples.append(Example.of(image, labels, row.patient, row.label, rest=row.covers_rest))
+        return Study(examples, self.classes)
+
+
+def read_study(path: PathLike, *, encoding: str | None = None) -> Study:
     """Read a study table, or the `study.csv` in a folder. Rows without labels become examples without regions."""
-    path = FileFinder().find(Path(path) / STUDY_FILE) if Path(path).is_dir() else Path(path)
-    classes, values = read_classes(path.with_name(CLASS_FILE))
-    rows = read_study_rows(path, classes)
-    spelt, patient_spelt = Spellings(item.name for item in classes), Spellings()
-    examples = []
-    for line, row in rows.items():
-        with in_row(path, line):
-            image = read_image(row["image"], microns_per_pixel=pixel_size(row))
-            diagnosis = spelt(row["class"]) if "class" in row else None
-            labels: GivenLabels = row_labels(row, values, spelt) if "regions" in row else diagnosis or []
-            patient = patient_spelt(row["patient"]) if "patient" in row else None
-            examples.append(Example.of(image, labels, patient, diagnosis))
-    return Study(examples, classes)
+    return StudyTable(path, encoding).study()
 
 
 class Spellings:
@@ -98,44 +164,34 @@ class FileFinder:
         return names
 
 
-def row_labels(row: Mapping[str, str], values: Mapping[int, str], spelt: Spellings) -> list[Region] | Mask:
-    """What the file in a row's `regions` holds."""
-    if row["regions"].lower().endswith(REGION_SUFFIXES):
-        return [replace(item, class_name=spelt(item.class_name)) for item in read_regions(row["regions"])]
-    return Mask(row["regions"], values or None)
-
-
 def means_empty(text: str) -> bool:
     return text.lower() in _MISSING
 
 
-def read_study_rows(path: Path, classes: Collection[TissueClass] = ()) -> dict[int, dict[str, str]]:
-    """Each row's filled cells by line, with paths resolved. No image is opened. NA is a class if it is in `classes`."""
-    listed, finder = {name_key(item.name) for item in classes}, FileFinder()
-    rows = _read_rows(path, "study table", STUDY_COLUMNS, lambda text: name_key(text) in listed)
-    for row in rows.values():
-        for column in row.keys() & {"image", "regions"}:
-            written = row[column].strip('"').replace("\\", "/")  # Windows copies a path with quotes
-            row[column] = str(finder.find(path.parent / written))
-    return rows
+def _is_yes(text: str) -> bool:
+    if (word := name_key(text)) not in ("yes", "true", "1", "no", "false", "0"):
+        raise HistolexError(f"The class_covers_rest {text!r} is neither yes nor no; correct it.")
+    return word in ("yes", "true", "1")
 
 
-def pixel_size(row: Mapping[str, str]) -> float | None:
-    if (text := row.get("microns_per_pixel")) is None:
+def pixel_size(text: str | None) -> float | None:
+    if not text:
         return None
     if not 0 < (size := _number(text)) < 1e9:
         raise HistolexError(f"The pixel size {text!r} is not a positive number; correct it.")
     return size
 
 
-def read_classes(path: Path) -> tuple[list[TissueClass], dict[int, str]]:
+def read_classes(path: Path, encoding: str | None = None) -> tuple[list[TissueClass], dict[int, str]]:
     """The classes and the class of each mask value, or none if there is no such table."""
     classes: dict[str, TissueClass] = {}
     values: dict[int, str] = {}
     if not os.path.lexists(path := FileFinder().find(path)):
         return [], values
     # A region file may well call a class "?".
-    for line, row in _read_rows(path, "class table", CLASS_COLUMNS, bool).items():
+    for line, row in _read_rows(path, "class table", CLASS_COLUMNS, lambda cells: set(cells) - {""}, encoding)[
+        0
+    ].items():
         with in_row(path, line):
             value = class_value(row["value"]) if "value" in row else None
             if value == 0:  # often listed as "background", but 0 is unlabelled
@@ -152,28 +208,30 @@ def read_classes(path: Path) -> tuple[list[TissueClass], dict[int, str]]:
 
 
 def _read_rows(
-    path: Path, what: str, columns: Mapping[str, Sequence[str]], is_class: Callable[[str], bool]
-) -> dict[int, dict[str, str]]:
-    """The filled cells under the standard names of `columns`, of which the first is required.
+    path: Path,
+    what: str,
+    columns: Mapping[str, Sequence[str]],
+    named_classes: Callable[[Collection[str]], set[str]],
+    encoding: str | None,
+) -> tuple[dict[int, dict[str, str]], str | None]:
+    """The filled cells under the standard names of `columns`, of which the first is required, and the encoding.
 
-    `is_class` says whether a cell such as NA names a class after all.
+    `named_classes` says which cells of the class column name a class although they look like NA.
     """
     required = next(iter(columns))
-    sheet = read_sheet(path, what, columns[required])
+    sheet = read_sheet(path, what, columns[required], encoding=encoding)
     places = column_places(sheet, columns, f"{what} {path}")
     if required not in places:
         raise HistolexError(f"The {what} {path} has no column named {required!r}; add one to its header.")
-    rows = {}
+    rows, named = {}, named_classes(set(sheet.iloc[:, places["class"]])) if "class" in places else set()
     for line, texts in zip(sheet.index, sheet.iloc[:, list(places.values())].to_numpy(), strict=True):
         cells = zip(places, texts, strict=True)
-        row = {
-            column: text for column, text in cells if not means_empty(text) or (column == "class" and is_class(text))
-        }
+        row = {column: text for column, text in cells if not means_empty(text) or (column == "class" and text in named)}
         if row and required not in row:
             raise HistolexError(f"Row {line} of {path} has no {required}; fill it in or delete the row.")
         if row:
             rows[line] = row
-    return rows
+    return rows, sheet.attrs.get("encoding")
 
 
 def column_places(sheet: pd.DataFrame, columns: Mapping[str, Sequence[str]], name: str) -> dict[str, int]:

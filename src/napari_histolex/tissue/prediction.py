@@ -33,6 +33,8 @@ class Prediction:
     subdivision: int = 1  # cells along one of the rule's patches
     appearance: np.ndarray | None = None  # by field, a few numbers that are close where tissue looks alike
 
+    is_partial = False  # whether only some of the image has been classified
+
     @cached_property
     def unfamiliar(self) -> bool:
         """Whether most of the tissue is unlike anything in training: another stain, magnification or subject."""

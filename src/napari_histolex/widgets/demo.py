@@ -8,7 +8,7 @@ from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QDockWidget
 
 from ..base.errors import HistolexError
-from .viewer.session import Session
+from .viewer.session import ViewerSession
 
 PLUGIN = "napari-histolex"
 DOCKS = ("Label regions", "Train dictionaries", "Review overlay")
@@ -20,12 +20,12 @@ def open_docks(viewer: napari.Viewer) -> list[QDockWidget]:
     return [viewer.window.add_plugin_dock_widget(PLUGIN, name)[0] for name in DOCKS]
 
 
-def start_demo(viewer: napari.Viewer) -> Session:
+def start_demo(viewer: napari.Viewer) -> ViewerSession:
     """Open the sample and the docks, and start training."""
     viewer.open_sample(PLUGIN, "colonic_glands")
     open_docks(viewer)
-    session = Session.of(viewer)
-    session.train()
+    session = ViewerSession.of(viewer)
+    session.training.train()
     return session
 
 
@@ -37,12 +37,12 @@ def show_demo() -> None:
     napari.run()
 
 
-def overlay_sample(viewer: napari.Viewer) -> Session:
+def overlay_sample(viewer: napari.Viewer) -> ViewerSession:
     """Start the demo, and wait until its overlay is drawn."""
     session = start_demo(viewer)
-    settle(lambda: session.jobs.busy)
-    if session.workspace.prediction is None:
-        raise HistolexError(session.jobs.message)
+    settle(lambda: session.busy)
+    if session.results.prediction is None:
+        raise HistolexError(session.training.jobs.message or session.live.jobs.message)
     viewer.fit_to_view()
     settle()
     return session

@@ -16,7 +16,7 @@ from ...study.formats.region_files import REGION_SUFFIXES
 from ...study.formats.slide_parts import dicom_series
 from ...study.masks import Mask
 from ...study.project.images import images_under
-from ...study.table import in_row, pixel_size, read_classes, read_study_rows
+from ...study.table import StudyTable, read_classes
 from ...study.tracing import trace_labels
 
 
@@ -63,12 +63,7 @@ def find_cases(inputs: Iterable[PathLike]) -> list[Case]:
 
 
 def _rows(table: Path) -> list[Case]:
-    cases = []
-    for line, row in read_study_rows(table).items():
-        with in_row(table, line):
-            regions = Path(row["regions"]) if "regions" in row else None
-            cases.append(Case(Path(row["image"]), row.get("patient"), pixel_size(row), regions, table))
-    return cases
+    return [Case(row.image, row.patient, row.microns_per_pixel, row.regions, table) for row in StudyTable(table).rows]
 
 
 def _scan(folder: Path) -> list[Case]:

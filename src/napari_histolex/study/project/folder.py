@@ -2,78 +2,36 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from math import ceil
 from pathlib import Path
-from typing import Protocol
 
 import filelock
-import shapely
 
 from ...base.errors import HistolexError
 from ...base.files import atomic_write
+from ...base.names import name_key
 from ...progress import Progress
 from ..annotation import Annotation
+from ..checksums import checksum
 from ..classes import TissueClass, with_new_classes
-from ..examples import Example
-from ..formats.image_files import IMAGE_SUFFIXES, read_image
+from ..formats.image_files import IMAGE_SUFFIXES
 from ..formats.region_files import write_regions
 from ..images import Image
 from ..masks import Mask
-from ..regions import Region
-from ..table import (
-    CLASS_FILE,
-    STUDY_COLUMNS,
-    STUDY_FILE,
-    Spellings,
-    in_row,
-    pixel_size,
-    read_classes,
-    read_study_rows,
-    row_labels,
-)
+from ..table import CLASS_FILE, STUDY_COLUMNS, STUDY_FILE, StudyRow, StudyTable
 from ..tracing import trace_labels
+from ..transaction import finish_transaction, transaction
+from .custody import Custody, free_path
 from .images import file_shows, is_copyable, write_pixels
-from .tables import Cells, ClassTable, Table, free_path
+from .records import ImageEntry, ImageRecord, ImageSource, Saveable, Snapshot, lessons_digest
+from .tables import Cells, ClassTable, Table
 
 MODEL_FILE = "model.histolex"
 # Only files with this ending are ever replaced. Other programs' files hold more than Histolex reads from them.
 _OWN_REGIONS = ".histolex.geojson"
-_LOCK_FILE, _PLACE_FILE = ".histolex.lock", ".histolex.place"
-
-
-class Saveable(Protocol):
-    def save(self, path: Path) -> None: ...
-
-
-@dataclass(frozen=True, eq=False)
-class ImageRecord:
-    """One image and its labels at one moment."""
-
-    #: Tells the image from others. Only the thread that edits it may look inside.
-    annotation: Annotation
-    regions: tuple[Region, ...]
-    name: str
-    #: The pyramid or the opened file, which is the same object until the pixels change. None if it is missing.
-    pixels: object
-    open: Callable[[], Image] | None
-    path: Path | None = None
-    microns_per_pixel: float | None = None
-    patient: str | None = None
-    label: str | None = None
-    mask: Mask | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Snapshot:
-    """All that a project holds. `renames` lists every change of a class's name since it was opened."""
-
-    classes: Sequence[TissueClass]
-    images: Sequence[ImageRecord]
-    model: Saveable | None = None
-    renames: Sequence[tuple[str, str]] = ()
+_LOCK_FILE, _PLACE_FILE, _LESSONS_FILE = ".histolex.lock", ".histolex.place", ".histolex.lessons"
 
 
 @dataclass(eq=False)
@@ -82,15 +40,25 @@ class _Row:
 
     cells: Cells = field(default_factory=dict)
     saved: ImageRecord | None = None
-    pixels: object = None
-    regions: tuple[Region, ...] = ()
+    source: ImageSource | None = None
+    checksum: str | None = None
     regions_file: Path | None = None
     copy: Path | None = None
 
 
-def lock_folder(folder: Path) -> filelock.BaseFileLock:
-    """Claim a folder. The system lets go of it when the process ends, however that happens."""
-    lock = filelock.FileLock(folder / _LOCK_FILE, thread_local=False)
+@dataclass(frozen=True)
+class Contents:
+    classes: list[TissueClass]
+    entries: list[ImageEntry]
+    #: Whether the model was saved by this project, and whether it had learned these very labels and pixels.
+    model_is_own: bool
+    model_is_current: bool
+    notes: list[str]
+
+
+def lock_folder(folder: Path, lock: filelock.BaseFileLock | None = None) -> filelock.BaseFileLock:
+    """Claim a folder, or share a `lock` on it. The system lets go when the process ends, however that happens."""
+    lock = lock or filelock.FileLock(folder / _LOCK_FILE, thread_local=False)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
@@ -102,98 +70,135 @@ def lock_folder(folder: Path) -> filelock.BaseFileLock:
     return lock
 
 
-def _extent_of(regions: Sequence[Region]) -> tuple[int, int]:
-    """The least height and width of an image that holds the regions."""
-    right, bottom = shapely.total_bounds([region.geometry for region in regions])[2:] if regions else (1, 1)
-    return max(ceil(bottom), 1), max(ceil(right), 1)
-
-
 class ProjectFolder:
     """Holds a folder's lock until `close`, and writes what has changed. One thread at a time may use it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, lock: filelock.BaseFileLock | None = None) -> None:
         self.folder = folder.resolve()
-        self._lock = lock_folder(self.folder)
+        self.lock = lock_folder(self.folder, lock)
         try:
-            self._study = Table(self.folder / STUDY_FILE, STUDY_COLUMNS, ["image", "class", "regions", "patient"])
-            self._classes = ClassTable(self.folder / CLASS_FILE)
+            finish_transaction(self.folder)
+            self.custody = Custody()
+            header = ["image", "class", "regions", "patient"]
+            self._study = Table(self.folder / STUDY_FILE, self.custody, STUDY_COLUMNS, header)
+            self._classes = ClassTable(self.folder / CLASS_FILE, self.custody)
+            self.custody.watch(self.folder / MODEL_FILE)
         except BaseException:
             self.close()
             raise
-        self._rows: dict[Annotation, _Row] = {}
+        self._rows: dict[ImageEntry, _Row] = {}
         self._notes: list[Cells] = []
-        self._model: Saveable | None = None
+        #: The model that the folder holds.
+        self.model: Saveable | None = None
         self._renames_done = 0
 
     def close(self) -> None:
-        self._lock.release()
+        self.lock.release()
 
-    def read(self, progress: Progress, *, in_memory: bool = False) -> Snapshot:
+    # Reading
+
+    def read(self, progress: Progress, *, in_memory: bool = False) -> Contents:
         """Read the labels and the images' headers. With `in_memory`, images inside the folder no longer need it."""
-        table = self._study.path
-        classes, values = read_classes(self._classes.path)
-        lines = read_study_rows(table, classes)
-        spelt, patient_spelt = Spellings(item.name for item in classes), Spellings()
-        uses = Counter(row.get("regions") for row in lines.values())
+        table = StudyTable(self._study.path)
+        uses, lines = Counter(row.regions for row in table.rows), {row.line for row in table.rows}
         self._notes = [cells for line, cells in self._study.lines.items() if line not in lines]
-        self._study.assume_written([*(self._study.lines[line] for line in lines), *self._notes])
-        records = []
-        for done, (line, row) in enumerate(lines.items()):
+        self._study.assume_written([*(self._study.lines[row.line] for row in table.rows), *self._notes])
+        for done, row in enumerate(table.rows):
             if done % 20 == 0:
-                progress.update(done / len(lines))
-            cells = self._study.lines[line]
-            with in_row(table, line):
-                path, image = self._find_image(Path(row["image"]), cells), None
-                size = pixel_size(row)
-                with suppress(HistolexError):  # it is listed as missing, and keeps its labels
-                    image = read_image(path, microns_per_pixel=size)
-                labels = row_labels(row, values, spelt) if "regions" in row else []
-                own = row.get("regions", "").endswith(_OWN_REGIONS)
-                record = self._record(path, image, labels, own)
-            record = replace(
-                record,
-                microns_per_pixel=image.microns_per_pixel if image else size,
-                patient=patient_spelt(row["patient"]) if "patient" in row else None,
-                label=spelt(row["class"]) if "class" in row else None,
+                progress.update(done / len(table.rows))
+            cells = self._study.lines[row.line]
+            entry = self._entry(table, replace(row, image=self._find_image(row.image, cells)), cells)
+            source, file = entry.source, Path(os.path.realpath(row.regions or self.folder))
+            if in_memory and not source.missing and source.path and source.path.is_relative_to(self.folder):
+                entry.source = replace(source, data=[source.open().read()], path=None, name=source.path.stem)
+            own = file.name.endswith(_OWN_REGIONS) and uses[row.regions] == 1 and file.is_relative_to(self.folder)
+            self._rows[entry] = _Row(
+                cells, entry.record(), entry.source, source.checksum, file if own and not entry.unread else None
             )
-            if in_memory and image and path.is_relative_to(self.folder):
-                record = replace(record, pixels=[image.read()], path=None, name=path.stem)
-            file = Path(os.path.realpath(row["regions"])) if own and uses[row["regions"]] == 1 else None
-            file = file if file and file.is_relative_to(self.folder) else None
-            self._rows[record.annotation] = _Row(cells, record, record.pixels, record.regions, file)
-            records.append(record)
-        used = {name for record in records for name in (*record.annotation.areas(), record.label) if name}
-        classes = with_new_classes(classes, used)
+        used = {name for entry in self._rows for name in (*entry.annotation.areas(), entry.label) if name}
+        classes = with_new_classes(table.classes, used)
         self._classes.assume_written(self._classes.rows_for(classes))
-        return Snapshot(classes, records)
+        model, _, lessons = self._read_note(_LESSONS_FILE).decode(errors="replace").partition(" ")
+        is_own = model == self.custody.known(self.folder / MODEL_FILE)
+        whole = not any(entry.source.missing and entry.is_labelled for entry in self._rows)
+        is_current = is_own and whole and lessons == self._lessons(entry.record() for entry in self._rows)
+        return Contents(classes, list(self._rows), is_own, is_current, table.notes)
+
+    def _entry(self, table: StudyTable, row: StudyRow, cells: Cells) -> ImageEntry:
+        """An image or region file that cannot be read holds up no other, and its row stays as it is."""
+        found = None
+        with suppress(HistolexError):
+            found = ImageSource.read(row.image, row.microns_per_pixel)
+        notes, mask, regions, unread = self._study.others(cells), None, [], ""
+        try:
+            if row.regions:
+                self.custody.watch(Path(os.path.realpath(row.regions)))
+            if isinstance(labels := table.labels(row), Mask):
+                if found and row.checksum in (None, found.checksum):
+                    labels.check(found.open())
+                mask, names = labels, list(dict.fromkeys(labels.names.values()))
+                self._classes.note_values(mask.names)
+                regions = trace_labels(mask.labels(names), names)
+            else:
+                regions = labels
+        except HistolexError as error:
+            unread, notes = str(error), {**notes, "regions": str(row.regions)}
+        own = str(row.regions).endswith(_OWN_REGIONS)
+        # Other programs' regions may overhang their image, whereas ours do only once it is replaced.
+        frame = found.shape if found and not (own or mask) and row.checksum in (None, found.checksum) else None
+        annotation = Annotation(frame, regions, apart=own or bool(mask))
+        source = ImageSource(row.image.name, None, annotation.shape, row.microns_per_pixel, row.image, row.checksum)
+        traced = (mask, annotation.digest()) if mask else None
+        entry = ImageEntry(source, annotation, row.patient, row.label, row.covers_rest, traced, notes, unread)
+        if found and entry.suits(found):
+            entry.source = found
+            annotation.resize(found.shape)
+        else:
+            entry.replacement = found
+        return entry
 
     def _find_image(self, path: Path, cells: Cells) -> Path:
         """An image outside the folder may have stayed where it was, or have moved along with the folder."""
-        place = self.folder / _PLACE_FILE
-        if not os.path.lexists(path) and place.is_file():
-            was, written = Path(os.fsdecode(place.read_bytes())), self._study.get(cells, "image").replace("\\", "/")
-            with suppress(ValueError, OSError, RuntimeError):  # on another drive, or no path at all
+        if not os.path.lexists(path) and (place := self._read_note(_PLACE_FILE)):
+            was, written = Path(os.fsdecode(place)), self._study.get(cells, "image").replace("\\", "/")
+            with suppress(ValueError, OSError):  # on another drive, or no path at all
                 for moved in (was / written, self.folder / os.path.relpath(was / written, was)):
                     if (moved := moved.resolve()).is_file():
                         self._study.set(cells, "image", self._reference(moved))
                         return moved
         return Path(os.path.normpath(path))
 
-    def _record(self, path: Path, image: Image | None, labels: list[Region] | Mask, own: bool) -> ImageRecord:
-        mask = None
-        if isinstance(labels, Mask):
-            if image:
-                Example(image, labels)  # checks their sizes
-            mask, names = labels, list(dict.fromkeys(labels.names.values()))
-            self._classes.note_values(mask.names)
-            labels = trace_labels(mask.labels(names), names)
-        annotation = Annotation(image.shape[:2] if image else _extent_of(labels), labels, apart=own or bool(mask))
-        return ImageRecord(annotation, annotation.frozen(), path.name, image, None, path, mask=mask)
+    # Writing
 
-    def write(self, snapshot: Snapshot) -> None:
-        """Write files before the table that names them. One that fails does not hold up the others."""
+    def check(self) -> None:
+        """Raises `ChangedOutside` if another program has changed a file since it was read or written here."""
         if self._study.has_vanished:
             raise HistolexError(f"{self._study.path} was moved or deleted; put it back, or use Save as.")
+        finish_transaction(self.folder)
+        self.custody.check()
+
+    def keep_ours(self) -> list[Path]:
+        """Set aside what other programs wrote, so that the next write puts ours back. Returns the copies."""
+        changed = self.custody.changed()
+        ours = {self._study.path, self._classes.path, self.folder / MODEL_FILE}
+        ours |= {row.regions_file for row in self._rows.values() if row.regions_file}
+        copies = [self.custody.set_aside(path, "outside") for path in changed if path in ours and path.is_file()]
+        for path in changed:
+            self.custody.watch(path)
+        for table in (self._study, self._classes):
+            if table.path in changed:
+                table.forget_written()
+        for entry, row in self._rows.items():
+            named = Path(os.path.realpath(self.folder / self._study.get(row.cells, "regions")))
+            if named in changed and not entry.unread:
+                row.saved = row.saved and replace(row.saved, digest="")
+        if self.folder / MODEL_FILE in changed:
+            self.model = None
+        return copies
+
+    def write(self, snapshot: Snapshot) -> None:
+        """The labels change as one step. Pixels or a model that cannot be written do not hold them up."""
+        self.check()
         problems: list[HistolexError | OSError] = []
 
         def attempt(step: Callable[..., None], *arguments: object) -> None:
@@ -202,68 +207,120 @@ class ProjectFolder:
             except (HistolexError, OSError) as error:
                 problems.append(error)
 
-        rows = []
-        for record in snapshot.images:
-            row = self._rows.setdefault(record.annotation, _Row())
-            attempt(self._write_regions, row, record, snapshot.classes)
+        rows = {record: self._row_of(record.entry) for record in snapshot.images}
+        for record, row in rows.items():
             attempt(self._write_image, row, record)
-            if self._study.get(row.cells, "image"):
-                self._describe(row, record)
-                rows.append(row.cells)
-        for old, new in snapshot.renames[self._renames_done :]:
-            self._classes.rename(old, new)
-        self._renames_done = len(snapshot.renames)
-        attempt(self._study.write, [*rows, *self._notes])
-        if not problems:  # a mask that is still in the table may need a class that has gone
-            attempt(self._classes.write, self._classes.rows_for(snapshot.classes))
-        attempt(self._write_model, snapshot.model)
-        attempt(self._write_place)
+        listed = {record: row for record, row in rows.items() if self._study.get(row.cells, "image")}
+        self._write_labels(listed, snapshot)
+        attempt(self._write_model, snapshot)
+        attempt(self._write_note, _PLACE_FILE, os.fsencode(self.folder))
         if problems:
             raise HistolexError(str(problems[0])) from problems[0]
 
-    def _write_regions(self, row: _Row, record: ImageRecord, classes: Sequence[TissueClass]) -> None:
-        if record.regions is row.regions:
-            return
-        file = row.regions_file or free_path(self.folder / "regions", _stem(record.name), _OWN_REGIONS)
-        write_regions(file, record.regions, classes)
+    def drop_unused_copies(self, snapshot: Snapshot) -> None:
+        for entry in self._rows.keys() - {record.entry for record in snapshot.images}:
+            if copy := self._rows.pop(entry).copy:
+                copy.unlink(missing_ok=True)
+
+    def _row_of(self, entry: ImageEntry) -> _Row:
+        if entry not in self._rows:
+            self._rows[entry] = _Row()
+            for column, text in entry.notes.items():
+                self._study.set(self._rows[entry].cells, column, text)
+        return self._rows[entry]
+
+    def _write_labels(self, rows: dict[ImageRecord, _Row], snapshot: Snapshot) -> None:
+        for old, new in snapshot.renames[self._renames_done :]:
+            self._classes.rename(old, new)
+        self._renames_done = len(snapshot.renames)
+        names, cells = {name_key(each.name) for each in snapshot.classes}, [row.cells for row in rows.values()]
+        redrawn = [
+            each for each, row in rows.items() if (each.digest != row.saved.digest if row.saved else each.regions)
+        ]
+        relinked = any(row.saved and row.saved.source.identity != each.source.identity for each, row in rows.items())
+        with transaction(self.folder) as draft_of, self.custody.writing(draft_of) as draft_for:
+            for record in redrawn:
+                write_regions(draft_for(self._regions_file(rows[record], record)), record.regions, snapshot.classes)
+            for record, row in rows.items():
+                self._describe(row, record, names)
+            if redrawn or relinked or self._study.differs([*cells, *self._notes]):  # untouched until an edit
+                for record, row in rows.items():
+                    self._study.set(row.cells, "image_checksum", row.checksum if record.teaches else None)
+            tables = {self._study: [*cells, *self._notes], self._classes: self._classes.rows_for(snapshot.classes)}
+            for table, lines in tables.items():
+                table.write(lines, draft_for)
+        for table, lines in tables.items():
+            table.assume_written(lines)
+        for record, row in rows.items():
+            row.saved = record
+
+    def _regions_file(self, row: _Row, record: ImageRecord) -> Path:
         if row.regions_file is None:
+            folder, stem = self.folder / "regions", _stem(record.source.name)
+            row.regions_file = free_path(folder, stem, _OWN_REGIONS, self.custody.paths)
             if not self._study.get(row.cells, "original_regions"):
                 self._study.set(row.cells, "original_regions", self._study.get(row.cells, "regions"))
-            self._study.set(row.cells, "regions", self._reference(file))
-        row.regions, row.regions_file = record.regions, file
+            self._study.set(row.cells, "regions", self._reference(row.regions_file))
+        return row.regions_file
 
     def _write_image(self, row: _Row, record: ImageRecord) -> None:
-        if record.pixels is row.pixels and self._study.get(row.cells, "image"):
+        source, named = record.source, self._study.get(row.cells, "image")
+        if named and row.source and (source.identity, source.path) == (row.source.identity, row.source.path):
             return
-        path, image = record.path, record.open() if record.open else None
-        if image is None or (path and (isinstance(record.pixels, Image) or file_shows(path, image))):
-            self._study.set(row.cells, "image", self._reference(path or self.folder / record.name))
-        elif not (record.regions or record.label or record.patient or row.cells):
+        path, row.checksum = source.path, source.checksum
+        if source.missing or (path and (isinstance(source.data, Image) or file_shows(path, source.open()))):
+            path = path or self.folder / source.name
+        elif not (record.teaches or record.patient or named):
             return
-        elif is_copyable(image):
-            row.copy = row.copy or free_path(self.folder / "images", _stem(record.name), ".tif")
-            self._study.set(row.cells, "image", self._reference(row.copy))
-            write_pixels(row.copy, image)
-        else:
-            self._study.set(row.cells, "image", self._reference(path or free_path(self.folder, record.name, "")))
-        row.pixels = record.pixels
+        elif is_copyable(source.open()):
+            path = row.copy = row.copy or free_path(self.folder / "images", _stem(source.name), ".tif")
+            self._study.set(row.cells, "image", self._reference(path))  # even if its pixels fail, its labels are kept
+            write_pixels(path, source.open())
+            row.checksum = checksum(path)
+        self._study.set(row.cells, "image", self._reference(path or free_path(self.folder, source.name, "")))
+        row.source = source
 
-    def _describe(self, row: _Row, record: ImageRecord) -> None:
-        for column, name in [("class", "label"), ("patient", "patient"), ("microns_per_pixel", "microns_per_pixel")]:
-            if (value := getattr(record, name)) != getattr(row.saved, name, None):
-                self._study.set(row.cells, column, value and str(value))
-        row.saved = record
+    def _describe(self, row: _Row, record: ImageRecord, class_keys: set[str]) -> None:
+        """Cells keep their spelling until what they mean has changed."""
 
-    def _write_model(self, model: Saveable | None) -> None:
-        if model is not None and model is not self._model:
-            model.save(self.folder / MODEL_FILE)
-            self._model = model
+        def values(of: ImageRecord) -> dict[str, object]:
+            covers, size = "yes" if of.covers_rest else None, of.source.microns_per_pixel
+            return {"class": of.label, "patient": of.patient, "microns_per_pixel": size, "class_covers_rest": covers}
 
-    def _write_place(self) -> None:
-        place, here = self.folder / _PLACE_FILE, os.fsencode(self.folder)
-        if not (place.is_file() and place.read_bytes() == here):
-            with atomic_write(place) as file:
-                file.write(here)
+        before = values(row.saved) if row.saved else {}
+        for column, value in values(record).items():
+            if value != before.get(column):
+                self._study.set(row.cells, column, str(value or ""))
+        if record.label is None and name_key(self._study.get(row.cells, "class")) in class_keys:
+            self._study.set(row.cells, "class", None)  # a dash that stood for no class would now name one
+
+    def _write_model(self, snapshot: Snapshot) -> None:
+        file = self.folder / MODEL_FILE
+        if snapshot.model is None:
+            return
+        is_own = self._read_note(_LESSONS_FILE).partition(b" ")[0].decode(errors="replace") == checksum(
+            file, whole=True
+        )
+        if snapshot.model is not self.model:
+            if file.is_file() and not is_own:
+                self.custody.set_aside(file, "original")
+            snapshot.model.save(file)
+            self.custody.watch(file)
+            self.model, is_own = snapshot.model, True
+        if is_own:
+            lessons = self._lessons(snapshot.images) if snapshot.model_is_current else ""
+            self._write_note(_LESSONS_FILE, f"{self.custody.known(file)} {lessons}".encode())
+
+    def _lessons(self, images: Iterable[ImageRecord]) -> str:
+        return lessons_digest(images, lambda record: self._rows[record.entry].checksum or record.source.identity)
+
+    def _read_note(self, name: str) -> bytes:
+        return (self.folder / name).read_bytes() if (self.folder / name).is_file() else b""
+
+    def _write_note(self, name: str, content: bytes) -> None:
+        if self._read_note(name) != content:
+            with atomic_write(self.folder / name) as file:
+                file.write(content)
 
     def _reference(self, path: Path) -> str:
         return (path.relative_to(self.folder) if path.is_relative_to(self.folder) else path).as_posix()

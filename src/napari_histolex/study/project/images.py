@@ -17,7 +17,7 @@ from ..formats.image_files import IMAGE_SUFFIXES, is_own_picture, read_image
 from ..formats.levels import reading
 from ..formats.slide_parts import companions, dicom_series
 from ..images import Image
-from ..table import read_study_rows
+from ..table import StudyTable
 
 #: A larger image is neither compared with its file nor copied, as that would hold up the saving of labels.
 MAX_COPIED_PIXELS = 100_000_000
@@ -36,7 +36,7 @@ def images_under(folder: Path) -> list[Path]:
         # Most tables are no study, and a damaged slide is named when it is opened.
         with suppress(HistolexError, OSError):
             if file.suffix.lower() in TABLE_SUFFIXES and file.stat().st_size <= _MOST_STUDY_BYTES:
-                parts += [Path(row["regions"]) for row in read_study_rows(file).values() if "regions" in row]
+                parts += [row.regions for row in StudyTable(file).rows if row.regions]
             elif file.suffix.lower() != ".dcm":  # any file of a series opens it
                 parts += companions(file)
     excluded, slides = set(map(os.path.realpath, parts)), dict[object, Path]()

@@ -1,43 +1,52 @@
 """A project's two tables, changed cell by cell so that whatever else their owner keeps in them stays."""
 
-import hashlib
-import re
-import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
 import pandas as pd
 
-from ...base.files import atomic_write
 from ...base.names import name_key
 from ...sheets.spreadsheet import read_sheet, write_sheet
+from ..checksums import checksum
 from ..classes import TissueClass
 from ..masks import value_text
 from ..table import CLASS_COLUMNS, FileFinder, class_value, column_places, means_empty
+from .custody import Custody
 
 #: A row's cells, by their column's place.
 Cells = dict[int, str]
 
 
 class Table:
-    """A CSV file with standard columns among others. Any version that was not written here is kept beside it."""
+    """A CSV file with standard columns among others. The version that its owner wrote is kept beside ours."""
 
-    def __init__(self, path: Path, columns: Mapping[str, Sequence[str]], header: Sequence[str]) -> None:
+    def __init__(
+        self, path: Path, custody: Custody, columns: Mapping[str, Sequence[str]], header: Sequence[str]
+    ) -> None:
         self.path = path = FileFinder().find(path)
-        self._checksum = path.with_name(f".{path.name}.sha256")
+        self._custody, self._checksum = custody, path.with_name(f".{path.name}.sha256")
+        custody.watch(path)
         required = next(iter(columns.values()))
         sheet = read_sheet(path, "table", required) if path.is_file() else pd.DataFrame(columns=header)
         self._header = list(sheet.columns)
-        self._places = column_places(sheet, columns, f"table {path}")
-        self._places |= {name: at for at, name in enumerate(self._header) if name not in columns}
+        standard = column_places(sheet, columns, f"table {path}")
+        self._others = {name: at for at, name in enumerate(self._header) if at not in standard.values() and name}
+        self._places = self._others | standard
         #: The rows as they were read, by line.
         self.lines: dict[int, Cells] = {line: dict(enumerate(row)) for line, *row in sheet.itertuples()}
         self._written = self._grid(self.lines.values()) if path.is_file() else None
+        self._is_theirs = path.is_file() and not (
+            self._checksum.is_file() and self._checksum.read_text("ascii", "replace") == custody.known(path)
+        )
 
     @property
     def has_vanished(self) -> bool:
         return self._written is not None and not self.path.is_file()
+
+    def others(self, cells: Cells) -> dict[str, str]:
+        """The cells in the owner's own columns."""
+        return {name: cells[at] for name, at in self._others.items()}
 
     def get(self, cells: Cells, column: str) -> str:
         return cells.get(self._places.get(column, -1), "")
@@ -53,21 +62,20 @@ class Table:
         """Take these rows to mean what the file does."""
         self._written = self._grid(rows)
 
-    def write(self, rows: Iterable[Cells]) -> None:
-        grid = self._grid(rows)
-        if grid == self._written:
-            return
-        if self.path.is_file() and not (self._checksum.is_file() and self._checksum.read_bytes() == self._digest()):
-            copy = free_path(self.path.parent, f"{self.path.stem}.original", self.path.suffix)
-            with self.path.open("rb") as theirs, atomic_write(copy) as file:
-                shutil.copyfileobj(theirs, file)
-        write_sheet(pd.DataFrame(grid, columns=self._header, dtype=object), self.path)
-        with atomic_write(self._checksum) as file:
-            file.write(self._digest())
-        self._written = grid
+    def forget_written(self) -> None:
+        self._written, self._is_theirs = None, False
 
-    def _digest(self) -> bytes:
-        return hashlib.sha256(self.path.read_bytes()).hexdigest().encode()
+    def differs(self, rows: Iterable[Cells]) -> bool:
+        return self._grid(rows) != self._written
+
+    def write(self, rows: list[Cells], draft_for: Callable[[Path], Path]) -> None:
+        if not self.differs(rows):
+            return
+        if self._is_theirs:
+            self._custody.set_aside(self.path, "original")
+            self._is_theirs = False
+        write_sheet(pd.DataFrame(self._grid(rows), columns=self._header, dtype=object), draft := draft_for(self.path))
+        draft.with_name(self._checksum.name).write_text(checksum(draft, whole=True) or "")
 
     def _grid(self, rows: Iterable[Cells]) -> list[list[str]]:
         return [[cells.get(at, "") for at in range(len(self._header))] for cells in rows]
@@ -76,8 +84,8 @@ class Table:
 class ClassTable(Table):
     """A class keeps its values when it is renamed or merged, as masks depend on them."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, CLASS_COLUMNS, ["value", "class", "color"])
+    def __init__(self, path: Path, custody: Custody) -> None:
+        super().__init__(path, custody, CLASS_COLUMNS, ["value", "class", "color"])
         self._rows = list(self.lines.values())
 
     def note_values(self, names: Mapping[int, str]) -> None:
@@ -113,10 +121,3 @@ class ClassTable(Table):
     def _value(self, cells: Cells) -> int | None:
         text = self.get(cells, "value")
         return None if means_empty(text) else class_value(text)
-
-
-def free_path(folder: Path, name: str, suffix: str) -> Path:
-    """A path in `folder` that nothing has yet, named as nearly for `name` as every file system allows."""
-    stem = re.sub(r"[^\w.-]+", "_", name).strip("._-")[:60] or "image"
-    paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
-    return next(path for path in paths if not path.exists())

@@ -9,7 +9,7 @@ from qtpy.QtCore import QPointF, Qt, QTimer
 from qtpy.QtGui import QHideEvent, QImage, QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
-from ...app.jobs import Jobs
+from ...app.scheduler import Jobs
 from ...progress import Progress
 
 if TYPE_CHECKING:
@@ -24,9 +24,9 @@ _SETTLING_MS = 40
 class FigureView(QWidget):
     """The last picture is dimmed until the one that replaces it is ready."""
 
-    def __init__(self) -> None:
+    def __init__(self, jobs: Jobs) -> None:
         super().__init__()
-        self.image, self.is_current, self.jobs = QImage(), False, Jobs()
+        self.image, self.is_current, self.jobs = QImage(), False, jobs
         self._draw: Draw | None = None
         self._theme = "dark"
         self._timer = QTimer(self)

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from html import escape
 from pathlib import Path
-from weakref import WeakMethod
+from typing import ClassVar, Protocol
+from weakref import WeakMethod, WeakSet
 
 from psygnal import SignalInstance
-from qtpy.QtCore import QEvent, Qt
+from qtpy.compat import isalive
+from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QCloseEvent, QColor, QDragEnterEvent, QDropEvent, QIcon, QPixmap, QShowEvent
 from qtpy.QtWidgets import (
     QAbstractItemView,
@@ -16,6 +18,7 @@ from qtpy.QtWidgets import (
     QHBoxLayout,
     QHeaderView,
     QLabel,
+    QMainWindow,
     QMenu,
     QMessageBox,
     QProgressBar,
@@ -29,7 +32,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from ...app.jobs import Jobs
+from ...app.scheduler import Jobs
 
 _Link = tuple[SignalInstance, WeakMethod]
 
@@ -229,12 +232,36 @@ def figures_table(*headings: str) -> ClassTable:
     return table
 
 
+class Question(QWidget):
+    """A line that stays until one of its answers is pressed."""
+
+    def __init__(self, *answers: QPushButton) -> None:
+        super().__init__()
+        self.text = text_label()
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.text)
+        layout.addWidget(row(*answers))
+
+    def ask(self, text: str) -> None:
+        show_text(self.text, text, error=True)
+        self.setVisible(bool(text))
+
+
 class JobBar(QWidget):
     """The running job's progress with Cancel, or what became of the last one."""
+
+    _made: ClassVar[WeakSet[JobBar]] = WeakSet()
+
+    @classmethod
+    def is_showing(cls, jobs: Jobs) -> bool:
+        """Whether the user can see what becomes of these jobs."""
+        return any(bar._jobs is jobs and isalive(bar) and bar.isVisible() for bar in cls._made)
 
     def __init__(self, jobs: Jobs, cancel_tip: str = "Stop, and keep what there was before.") -> None:
         super().__init__()
         self._jobs = jobs
+        self._made.add(self)
         self.bar, self.message = QProgressBar(), text_label()
         self.cancel = button("Cancel", cancel_tip, jobs.cancel)
         self._running = row(self.bar, self.cancel)
@@ -265,11 +292,16 @@ def _disconnect(links: list[_Link], *_: object) -> None:
             signal.disconnect(refresh)
 
 
+class Closable(Protocol):
+    def close_with(self, window: QObject) -> None: ...
+
+
 class Dock(QWidget):
     """A column of widgets that listens to its signals only while it is open."""
 
-    def __init__(self, *, width: int = _DOCK_WIDTH, scrolls: bool = True) -> None:
+    def __init__(self, session: Closable, *, width: int = _DOCK_WIDTH, scrolls: bool = True) -> None:
         super().__init__()
+        self._closable = session
         self._links: list[_Link] = []
         self._listening = True
         # A window that closes destroys its docks with no event, and its session may still signal.
@@ -331,6 +363,8 @@ class Dock(QWidget):
         super().changeEvent(event)
 
     def showEvent(self, event: QShowEvent | None) -> None:
+        if isinstance(window := self.window(), QMainWindow):
+            self._closable.close_with(window)
         self._listen(True)
         super().showEvent(event)
 

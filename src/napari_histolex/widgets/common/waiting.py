@@ -1,13 +1,14 @@
 """Slow work for napari's readers and writers, which must not return before it is done."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
+from contextlib import closing
 from threading import current_thread, main_thread
 
 from qtpy.QtCore import QEventLoop, Qt, QTimer
 from qtpy.QtWidgets import QApplication, QProgressDialog
 
-from ...app.jobs import Result
+from ...app.scheduler import Scheduler
 from ...progress import Progress
 from .parts import text_label
 
@@ -16,14 +17,14 @@ _POLL_MS = 30
 _STEPS = 100
 
 
-def wait_for(title: str, work: Callable[[Progress], Result]) -> Result:
+def wait_for[Result](title: str, work: Callable[[Progress], Result]) -> Result:
     """Do `work` on a thread, behind a dialog with its progress. Cancel raises `Cancelled`."""
     if not isinstance(QApplication.instance(), QApplication) or current_thread() is not main_thread():
         return work(Progress())
     fractions = [0.0]
     progress = Progress(lambda fraction, _: fractions.append(fraction))
-    with ThreadPoolExecutor(1, "histolex-waiting") as thread:
-        future = thread.submit(work, progress)
+    with closing(Scheduler()) as scheduler:
+        future = scheduler.run(lambda: work(progress))
         if wait([future], _BRIEF_SECONDS).not_done:
             dialog, loop, poll = _dialog(title), QEventLoop(), QTimer()
             dialog.canceled.connect(lambda: progress.cancel())

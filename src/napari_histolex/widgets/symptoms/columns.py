@@ -2,7 +2,7 @@
 
 from qtpy.QtWidgets import QCheckBox, QComboBox, QLabel
 
-from ...app.symptom_session import SymptomSession
+from ...app.symptom_actions import SymptomSession
 from ..common.frame_table import FrameTable
 from ..common.parts import column, plain_tip, row, scrolling, show_text, text_label
 from .pages import Page

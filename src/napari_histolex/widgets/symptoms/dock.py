@@ -3,15 +3,17 @@
 from pathlib import Path
 
 from napari.components import ViewerModel
+from napari.utils.events import Event
+from qtpy.compat import isalive
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QLabel, QSlider, QTabWidget
 
-from ...app.symptom_session import SymptomSession
 from ...app.symptom_state import Inputs
 from ...sheets.spreadsheet import TABLE_SUFFIXES
 from ...symptoms.settings import SymptomSettings
 from ..common.parts import Dock, JobBar, button, column, file_filter, plain_tip, row, scrolling, show_text, text_label
 from ..common.settings_form import SettingsForm
+from ..viewer.session import ViewerSession
 from .columns import ColumnsPage
 from .pages import FiguresPage, GroupsPage, SummaryPage, TablesPage
 
@@ -22,8 +24,10 @@ _TABLES = file_filter("Tables", TABLE_SUFFIXES)
 
 class SymptomDock(Dock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__(width=_WIDTH, scrolls=False)
-        session = self.session = SymptomSession.of(napari_viewer)
+        super().__init__(shared := ViewerSession.of(napari_viewer, layers=False), width=_WIDTH, scrolls=False)
+        session = self.session = shared.symptoms
+        self._theme = napari_viewer.theme
+        napari_viewer.events.theme.connect(self._follow_theme)
         workspace = self.workspace = session.workspace
         self._reading = workspace.reading
         self._inputs: Inputs | None = None
@@ -52,8 +56,8 @@ class SymptomDock(Dock):
         self.columns = ColumnsPage(session)
         self.form = SettingsForm(SymptomSettings, workspace.options, without=["theta"])
         self.form.edited.connect(self._show_state)
-        self.summary, self.groups = SummaryPage(), GroupsPage()
-        self.tables, self.figures = TablesPage(), FiguresPage()
+        self.summary, self.groups = SummaryPage(), GroupsPage(shared.scheduler.lane())
+        self.tables, self.figures = TablesPage(), FiguresPage(shared.scheduler.lane())
         self._results = {"Summary": self.summary, "Groups": self.groups, "Tables": self.tables, "Figures": self.figures}
         self.tabs = QTabWidget()
         for title, page in {"Columns": self.columns, "Settings": scrolling(column(self.form)), **self._results}.items():
@@ -72,7 +76,7 @@ class SymptomDock(Dock):
             session.regrouping.changed,
             session.editing.changed,
         )
-        self.observe(self._show_findings, workspace.findings_changed, session.theme_changed)
+        self.observe(self._show_findings, workspace.findings_changed)
         session.warm_up()  # last, because the imports would slow the building of the dock
 
     def _open_dropped(self, paths: list[Path]) -> None:
@@ -87,10 +91,15 @@ class SymptomDock(Dock):
             self._reading = self.workspace.reading
             self.tabs.setCurrentWidget(self.columns)
 
+    def _follow_theme(self, event: Event) -> None:
+        self._theme = event.value
+        if isalive(self):
+            self._show_findings()
+
     def _show_findings(self) -> None:
         if findings := self.workspace.findings:
             for page in self._results.values():
-                page.show_findings(findings, self.session.theme)
+                page.show_findings(findings, self._theme)
             if findings.run.inputs is not self._inputs:
                 self._inputs = findings.run.inputs
                 self.tabs.setCurrentWidget(self.summary)

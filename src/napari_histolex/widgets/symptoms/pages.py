@@ -6,6 +6,7 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
+from ...app.scheduler import Jobs
 from ...app.symptom_state import Findings
 from ..common.figure_view import FigureView
 from ..common.frame_table import FrameTable
@@ -82,9 +83,9 @@ class SummaryPage(ResultPage):
 class GroupsPage(ResultPage):
     """The groups over the heat map, which shows the symptoms of the one selected."""
 
-    def __init__(self) -> None:
+    def __init__(self, jobs: Jobs) -> None:
         super().__init__()
-        self.table, self.figure, self.note = FrameTable(), FigureView(), text_label()
+        self.table, self.figure, self.note = FrameTable(), FigureView(jobs), text_label()
         self.table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.table.selection.selectionChanged.connect(self._draw)
         self._members: set[str] = set()
@@ -131,9 +132,9 @@ class TablesPage(ResultPage):
 
 
 class FiguresPage(ResultPage):
-    def __init__(self) -> None:
+    def __init__(self, jobs: Jobs) -> None:
         super().__init__()
-        self.chooser, self.caption, self.figure = Chooser("data"), _quotable(), FigureView()
+        self.chooser, self.caption, self.figure = Chooser("data"), _quotable(), FigureView(jobs)
         self.chooser.currentIndexChanged.connect(self.choice_changed)
         scroll = scrolling(self.figure)
         self.lay_out(column(self.chooser, self.caption, scroll, grows=scroll))

@@ -22,7 +22,7 @@ from ..common.parts import (
     show_text,
     text_label,
 )
-from ..viewer.session import Session
+from ..viewer.session import ViewerSession
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,9 +38,9 @@ def _area(pixels: float, mm2: float) -> str:
 
 
 class AreasPage(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewerSession) -> None:
         super().__init__()
-        self._session, self._workspace = session, session.workspace
+        self._session, self._workspace, self._results = session, session.workspace, session.results
         self._regions: list[Region] = []
         self._by_region: pd.DataFrame | None = None
         self.scope = chooser("Measure the whole image, or within a region that you drew. The largest come first.")
@@ -71,7 +71,7 @@ class AreasPage(QWidget):
 
     def measure(self) -> None:
         """Show the whole image's areas at once, and work out the rest while the page is in view."""
-        entry, prediction = self._workspace.current, self._workspace.prediction
+        entry, prediction = self._workspace.current, self._results.prediction
         if entry is None or prediction is None:
             return
         self._name_whole()
@@ -87,7 +87,7 @@ class AreasPage(QWidget):
             return lesions(prediction), region_areas(prediction, regions)
 
         def use(tables: tuple[pd.DataFrame, pd.DataFrame]) -> None:
-            if self._workspace.prediction is prediction:
+            if self._results.prediction is prediction:
                 self._list_regions(regions, tables[1])
                 figures = tables[0].itertuples(index=False)
                 self._fill(self.lesions, prediction, [[f"{n:,}", _area(*largest)] for _, n, *largest in figures])
@@ -102,12 +102,10 @@ class AreasPage(QWidget):
         self.lesions.fill([])
 
     def _name_whole(self) -> None:
-        self.scope.setItemText(
-            0, "The classified part" if is_partial(self._workspace.prediction) else "The whole image"
-        )
+        self.scope.setItemText(0, "The classified part" if is_partial(self._results.prediction) else "The whole image")
 
     def show_rule(self) -> None:
-        if (trained := self._workspace.trained) is None:
+        if (trained := self._results.trained) is None:
             return
         from ...tissue.settings import ImageRuleName
 
@@ -131,12 +129,12 @@ class AreasPage(QWidget):
     def _choose_rule(self) -> None:
         name = self.rule.currentData()
         starting = {"proportion": 0.1, "cluster": 25}
-        self._session.set_image_rule(name, self.positive.currentText(), starting.get(name))
+        self._session.results.set_image_rule(name, self.positive.currentText(), starting.get(name))
 
     def _apply_rule(self) -> None:
         name = self.rule.currentData()
         threshold = self.threshold.value() / (100 if name == "proportion" else 1)
-        self._session.set_image_rule(name, self.positive.currentText(), threshold)
+        self._session.results.set_image_rule(name, self.positive.currentText(), threshold)
 
     def _list_regions(self, regions: list[Region], areas: pd.DataFrame) -> None:
         index = self.scope.currentIndex()
@@ -154,7 +152,7 @@ class AreasPage(QWidget):
 
     def _show_scope(self) -> None:
         index, areas = self.scope.currentIndex(), self._by_region
-        if prediction := self._workspace.prediction:
+        if prediction := self._results.prediction:
             within = index > 0 and areas is not None
             self._fill_legend(
                 prediction, areas[areas["region"] == index] if within and areas is not None else prediction.areas()

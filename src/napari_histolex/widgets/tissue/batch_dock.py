@@ -5,80 +5,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
-from psygnal import Signal
 from qtpy.QtCore import Qt, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QListWidget, QPlainTextEdit, QWidget
 
-from ...app.jobs import Jobs
-from ...base.errors import HistolexError
-from ...progress import Progress
 from ..common.parts import Dock, JobBar, button, plain_tip, row, text_label
-from ..viewer.per_viewer import PerViewer
-from ..viewer.session import Session
+from ..viewer.session import ViewerSession
 
 if TYPE_CHECKING:
-    from ...reports.cohort import Cohort
-    from ...tissue import TissueModel
+    pass
 
 _INPUTS_HEIGHT = 96
 
 
-class Batch(PerViewer):
-    """The form's content and the run, which goes on when its dock is closed."""
-
-    #: `inputs` or `cohort` is new.
-    changed = Signal()
-
-    def __init__(self, viewer: ViewerModel) -> None:
-        self.jobs = Jobs()
-        self.inputs: list[Path] = []
-        self.typed = dict.fromkeys(("model", "output", "pixel size", "scheduler"), "")
-        self.cohort: Cohort | None = None
-
-    def set_inputs(self, paths: Iterable[Path]) -> None:
-        self.inputs = list(dict.fromkeys(paths))
-        self.changed.emit()
-
-    def run(self, current: TissueModel | None) -> None:
-        """`current` serves where no model file is named."""
-        inputs, typed = self.inputs, {name: text.strip() for name, text in self.typed.items()}
-
-        def work(progress: Progress) -> Cohort:
-            from ...reports.cohort import find_cases, predict_cohort
-            from ...tissue import TissueModel
-
-            if not inputs:
-                raise HistolexError("There is nothing to classify; add images, a folder or a study table.")
-            model = TissueModel.load(Path(typed["model"]).expanduser()) if typed["model"] else current
-            if model is None:
-                raise HistolexError("There is no model; train one, or choose a model file.")
-            if not typed["output"]:
-                raise HistolexError("The results need a folder; choose one.")
-            return predict_cohort(
-                model,
-                find_cases(inputs),
-                Path(typed["output"]).expanduser().absolute(),
-                microns_per_pixel=_microns(typed["pixel size"]),
-                scheduler=typed["scheduler"],
-                progress=progress,
-            )
-
-        self._set_cohort(None)
-        self.jobs.start("Finding the images", work, self._set_cohort)
-
-    def _set_cohort(self, cohort: Cohort | None) -> None:
-        self.cohort = cohort
-        if cohort:
-            self.jobs.report(f"{cohort.headline}.", failed=bool(cohort.errors))
-        self.changed.emit()
-
-
 class BatchDock(Dock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__()
-        batch = self.batch = Batch.of(napari_viewer)
-        self._workspace = Session.of(napari_viewer).workspace
+        super().__init__(session := ViewerSession.of(napari_viewer))
+        batch = self.batch = session.batch
+        self._results = session.results
         self.take_drops(self._add)
 
         self.inputs = QListWidget()
@@ -109,7 +53,7 @@ class BatchDock(Dock):
         form.addRow("µm per pixel", self.pixel_size)
         form.addRow("Scheduler", self.scheduler)
 
-        self.run_button = button("Classify", "Classify the images that have no current result.", self._run)
+        self.run_button = button("Classify", "Classify the images that have no current result.", batch.run)
         self.run_button.setStyleSheet("font-weight: bold;")
         self.report_button = button("Open report", "Show the report in the browser.", self._open_report)
         self.job_bar = JobBar(batch.jobs, "Stop. The finished images are kept, and Classify resumes.")
@@ -120,7 +64,7 @@ class BatchDock(Dock):
         self.add(self.notes, stretch=1)
         self.observe(self._show_job, batch.jobs.changed)
         self.observe(self._show_batch, batch.changed)
-        self.observe(self._show_model, self._workspace.model_changed)
+        self.observe(self._show_model, self._results.model_changed)
 
     def _field(self, name: str, placeholder: str, tip: str) -> QLineEdit:
         field, typed = QLineEdit(self.batch.typed[name]), self.batch.typed
@@ -144,7 +88,7 @@ class BatchDock(Dock):
         self.notes.setVisible(bool(self.notes.toPlainText()))
 
     def _show_model(self) -> None:
-        self.model.setPlaceholderText("the one in use" if self._workspace.trained else "train or choose")
+        self.model.setPlaceholderText("the one in use" if self._results.trained else "train or choose")
 
     def _add(self, paths: Iterable[Path]) -> None:
         inputs = list(self.batch.inputs)
@@ -174,16 +118,6 @@ class BatchDock(Dock):
         if folder := QFileDialog.getExistingDirectory(self, "Write the results into a folder"):
             self.output.setText(folder)
 
-    def _run(self) -> None:
-        trained = self._workspace.trained
-        self.batch.run(trained.model if trained else None)
-
     def _open_report(self) -> None:
         if cohort := self.batch.cohort:
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(cohort.report)))
-
-
-def _microns(text: str) -> float | None:
-    from ...study.table import pixel_size
-
-    return pixel_size({"microns_per_pixel": text} if text else {})

@@ -1,14 +1,14 @@
 """What the three tissue docks have in common."""
 
+from functools import partial
 from weakref import ref
 
 from napari.components import ViewerModel
 from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import QLabel, QMainWindow, QOpenGLWidget, QPushButton, QSizePolicy, QWidget
+from qtpy.QtWidgets import QLabel, QOpenGLWidget, QPushButton, QSizePolicy, QWidget
 
-from ...app.projects import Projects
-from ..common.parts import Dock, JobBar, button, chooser, row, show_text, text_label
-from ..viewer.session import Session
+from ..common.parts import Dock, JobBar, Question, button, chooser, row, show_text, text_label
+from ..viewer.session import ViewerSession
 
 NO_IMAGE = "Open an image (File > Open File), or try File > Open Sample > Histolex."
 
@@ -17,28 +17,34 @@ class TissueDock(Dock):
     """A dock on a viewer's session, with a line that says what to do next and a bar for the running job."""
 
     def __init__(self, viewer: ViewerModel) -> None:
-        super().__init__()
-        self.session = Session.of(viewer)
-        self.workspace = self.session.workspace
-        self.projects = Projects.of(viewer)
+        super().__init__(session := ViewerSession.of(viewer))
+        self.session, self.workspace, self.results = session, session.workspace, session.results
+        self.projects = projects = session.projects
         self.hint, self.unsaved = text_label(), text_label()
-        self.add(self.unsaved)
-        self.observe(self._show_unsaved, self.projects.changed)
-        self.job_bar = JobBar(self.session.jobs)
-        self.observe(self.job_bar.refresh, self.session.jobs.changed)
+        self.theirs_button = button(
+            "Load its version",
+            "Open the project again. Edits since then stay in a recovery copy.",
+            projects.take_theirs,
+        )
+        self.ours_button = button("Keep mine", "Go on saving. The other version is kept as a copy.", projects.keep_ours)
+        self.conflict = Question(self.theirs_button, self.ours_button)
+        self.job_bar, self.file_bar = JobBar(session.training.jobs), JobBar(session.files)
+        self.add(self.unsaved, self.conflict, self.file_bar)
+        self.observe(self._show_unsaved, projects.changed)
+        self.observe(self.job_bar.refresh, session.training.jobs.changed)
+        self.observe(self.file_bar.refresh, session.files.changed)
 
     def showEvent(self, event: QShowEvent | None) -> None:
         if (window := self.window()) and (surface := window.findChild(QOpenGLWidget)):
             self.session.canvas.surface = ref(surface)
-        if isinstance(window, QMainWindow):
-            self.projects.close_with(window)
+        self.session.scheduler.post(self.session.warm_up)  # the imports would slow the building of the docks
         super().showEvent(event)
 
     def make_train_button(self) -> QPushButton:
         tip = "Learn from the regions of every image, then overlay the current one."
-        self.train_button = button("Train", tip, self.session.train)
+        self.train_button = button("Train", tip, self.session.training.train)
         self.train_button.setStyleSheet("font-weight: bold; padding: 6px;")
-        self.observe(self._enable_training, self.session.jobs.changed)
+        self.observe(self._enable_training, self.session.training.jobs.changed)
         return self.train_button
 
     def make_image_chooser(self) -> QWidget:
@@ -50,15 +56,16 @@ class TissueDock(Dock):
         return row(label, self.image_chooser)
 
     def _show_unsaved(self) -> None:
-        problem = self.projects.problem
+        problem, is_question = self.projects.problem, self.projects.has_conflict
+        self.conflict.ask(f"{problem} Until you choose, your edits go to a recovery copy." * is_question)
         text = f"Not saved: {problem} The earlier files are intact, and Histolex keeps trying."
-        show_text(self.unsaved, text if problem else "", error=True)
+        show_text(self.unsaved, text if problem and not is_question else "", error=True)
 
     def _enable_training(self) -> None:
-        self.train_button.setEnabled(not self.session.jobs.busy)
+        self.train_button.setEnabled(not self.session.training.jobs.busy)
 
     def _choose_image(self, index: int) -> None:
-        self.session.images.show(self.workspace.images[index])
+        self.projects.jobs.attempt(partial(self.workspace.show, self.workspace.images[index]))
 
     def _list_images(self) -> None:
         images, current = self.workspace.images, self.workspace.current

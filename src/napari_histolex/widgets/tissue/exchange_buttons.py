@@ -8,16 +8,15 @@ from napari.components import ViewerModel
 from qtpy.QtGui import QAction
 from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QWidget
 
-from ...app.exchange import Export, current_entry, prediction_export, regions_export
-from ...app.workspace import Workspace
+from ...app.exchange import Exchange, Export, current_entry
 from ...base.errors import HistolexError
 from ...study.formats.region_files import REGION_SUFFIXES
 from ..common.parts import button, file_filter
-from ..viewer.session import Session
+from ..viewer.session import ViewerSession
 
 _REGION_FILTER = file_filter("Regions", REGION_SUFFIXES)
 _FORMATS = {".geojson": "GeoJSON for QuPath", ".tif": "label TIFF", ".csv": "CSV table", ".png": "picture with legend"}
-_SUBJECTS: dict[str, Callable[[Workspace], Export]] = {"Regions": regions_export, "Overlay": prediction_export}
+_SUBJECTS: dict[str, Callable[[Exchange], Export]] = {"Regions": Exchange.regions, "Overlay": Exchange.overlay}
 
 
 class ExchangeButtons(QWidget):
@@ -25,7 +24,7 @@ class ExchangeButtons(QWidget):
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
-        self._session = Session.of(viewer)
+        self._session = ViewerSession.of(viewer)
         tip = "Add regions from QuPath (GeoJSON), ASAP or ImageScope (XML) to this image."
         self.import_button = button("Import regions", tip, partial(self._explained, self._import))
         self.export_button = button("Export", "Save this image's regions or overlay for other programs.", self._offer)
@@ -53,21 +52,19 @@ class ExchangeButtons(QWidget):
         try:
             action(*arguments)
         except HistolexError as error:
-            self._session.jobs.report(str(error), failed=True)
+            self._session.files.fail(error)
 
     def _import(self) -> None:
         entry = current_entry(self._session.workspace)
-        folder = str(entry.path.parent) if entry.path else ""
+        folder = str(entry.source.path.parent) if entry.source.path else ""
         if path := QFileDialog.getOpenFileName(self, "Import regions", folder, _REGION_FILTER)[0]:
-            self._session.importer.add(Path(path))
+            self._session.exchange.import_regions(Path(path))
 
     def _export(self, subject: str, suffix: str) -> None:
-        workspace, jobs = self._session.workspace, self._session.jobs
-        if jobs.busy:  # a new job would cancel it
-            raise HistolexError("Other work is still running; wait for it to finish, or cancel it.")
-        export, entry = _SUBJECTS[subject](workspace), current_entry(workspace)
-        beside = entry.path or Path(entry.source.name)
+        exchange = self._session.exchange
+        export, entry = _SUBJECTS[subject](exchange), current_entry(self._session.workspace)
+        beside = entry.source.path or Path(entry.source.name)
         suggested = str(beside.parent / f"{beside.stem}_{subject.lower()}{suffix}")
         if chosen := QFileDialog.getSaveFileName(self, "Export", suggested, f"{_FORMATS[suffix]} (*{suffix})")[0]:
             path = Path(chosen if chosen.lower().endswith((suffix, ".tiff", ".json")) else chosen + suffix)
-            jobs.start("Exporting", partial(export, path), lambda _: jobs.report(f"Saved {path}"))
+            exchange.export(export, path)

@@ -7,9 +7,9 @@ from typing import Any
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QHeaderView, QStyledItemDelegate, QTableView, QWidget
 
-from ...app.entries import ImageEntry
 from ...app.workspace import Workspace
 from ...base.errors import HistolexError
+from ...study.project.records import ImageEntry
 from ..common.parts import as_list, fit_rows, plain_tip
 
 _HEADINGS = {
@@ -27,12 +27,14 @@ _Role = Qt.ItemDataRole
 
 def _short_name(entry: ImageEntry) -> str:
     """The column is narrow, and a suffix seldom tells two images apart."""
-    return entry.source.name.removesuffix(entry.path.suffix if entry.path else "")
+    return entry.source.name.removesuffix(entry.source.path.suffix if entry.source.path else "")
 
 
 def _progress(entry: ImageEntry) -> str:
     if entry.source.missing:
-        return "missing"
+        return "replaced" if entry.replacement else "missing"
+    if entry.unread and not len(entry.annotation):
+        return "unread"
     share = sum(entry.annotation.areas().values()) / prod(entry.source.shape)
     return "" if not share else "<1%" if share < 0.01 else f"{share:.0%}"
 
@@ -65,7 +67,7 @@ class _Model(QAbstractTableModel):
         if role not in (_Role.DisplayRole, _Role.EditRole, _Role.ToolTipRole):
             return None
         entry = self.entries[index.row()]
-        name = str(entry.path) if entry.path and role == _Role.ToolTipRole else _short_name(entry)
+        name = str(entry.source.path) if entry.source.path and role == _Role.ToolTipRole else _short_name(entry)
         text = (name, entry.patient, entry.label, _progress(entry))[index.column()] or ""
         return plain_tip(text) if text and role == _Role.ToolTipRole else text
 

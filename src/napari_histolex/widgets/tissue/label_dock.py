@@ -15,7 +15,6 @@ from ...study import Region
 from ...study.classes import is_ignore
 from ..common.parts import (
     ClassTable,
-    JobBar,
     add_action,
     button,
     confirmed,
@@ -40,7 +39,7 @@ class LabelDock(TissueDock):
         super().__init__(napari_viewer)
         workspace, toolbox = self.workspace, self.session.toolbox
         self._viewer = napari_viewer
-        self.project = ProjectPanel(self.projects, self.session, self.observe)
+        self.project = ProjectPanel(self.session, self.observe)
 
         self.classes = ClassTable(["Class", "Key", "Labelled"], _CLASS_ROWS)
         self.classes.setEditTriggers(QAbstractItemView.EditTrigger.DoubleClicked)
@@ -71,12 +70,8 @@ class LabelDock(TissueDock):
         self.clear_button = button("Clear", "Erase this image's regions. Undo restores them.", workspace.clear_regions)
         self.take_button = menu_button("From layer", "Take in a Labels or Shapes layer.", self._fill_take_menu)
 
-        self.import_bar = JobBar(self.session.importer.jobs)
-        self.observe(self.import_bar.refresh, self.session.importer.jobs.changed)
-
         self.add(
             self.project,
-            self.import_bar,
             self.classes,
             row(self.add_button, self.ignore_button, self.edit_button),
             self.problem,
@@ -92,7 +87,7 @@ class LabelDock(TissueDock):
         )
         edits = (workspace.regions_changed, workspace.current_changed)
         self.observe(self._show_classes, workspace.classes_changed, *edits)
-        self.observe(self._show_tools, toolbox.changed, workspace.model_changed, *edits)
+        self.observe(self._show_tools, toolbox.changed, self.results.model_changed, *edits)
 
     def on_close(self) -> None:
         self.session.toolbox.finish()
@@ -128,7 +123,7 @@ class LabelDock(TissueDock):
         if workspace.current is None:
             return "Click an image in the list." if workspace.images else _NO_IMAGE
         taught = {*workspace.labelled_areas(), *(entry.label for entry in workspace.images)}
-        ready = workspace.trained is None and sum(not is_ignore(name) for name in taught if name) > 1
+        ready = self.results.trained is None and sum(not is_ignore(name) for name in taught if name) > 1
         return "Press Train (T) for a first overlay." if ready and tool is not Wand else tool.hint
 
     def _fill_edit_menu(self, menu: QMenu) -> None:
@@ -160,7 +155,7 @@ class LabelDock(TissueDock):
                 raise HistolexError(f"{name} has no areas on this image.")
             layer.visible = False
 
-        self.projects.jobs.start("Taking in", lambda _: read(), paint)
+        self.projects.jobs.add("Taking in", lambda _: read(), paint)
 
     def _add_class(self) -> None:
         self.workspace.add_class()

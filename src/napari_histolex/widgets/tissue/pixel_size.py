@@ -4,13 +4,13 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QLabel, QVBoxLayout, QWidget
 
 from ..common.parts import plain_tip, row, show_text, text_label
-from ..viewer.session import Session
+from ..viewer.session import ViewerSession
 
 _MOST_MICRONS = 1000
 
 
 class PixelSizeField(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewerSession) -> None:
         super().__init__()
         self._session = session
         self.microns = QDoubleSpinBox()
@@ -29,8 +29,8 @@ class PixelSizeField(QWidget):
         layout.addWidget(self.assumption)
 
     def refresh(self) -> None:
-        workspace = self._session.workspace
-        entry, prediction, trained = workspace.current, workspace.prediction, workspace.trained
+        workspace, results = self._session.workspace, self._session.results
+        entry, prediction = workspace.current, results.prediction
         self.setEnabled(entry is not None)
         size = entry.source.microns_per_pixel if entry else None
         # An overlay that arrives must not wipe what is being typed.
@@ -38,8 +38,6 @@ class PixelSizeField(QWidget):
             self.microns.setValue(shown)
             self._shown = self.microns.value()
         text = prediction.assumption if prediction else ""
-        if text and size and trained and trained.revision is not None and entry and entry.is_labelled:
-            text += " Train again to give it one."
         show_text(self.assumption, text)
 
     def _apply(self) -> None:

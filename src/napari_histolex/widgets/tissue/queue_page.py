@@ -9,11 +9,11 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem, QMenu, QVBoxLayout, QWi
 from ...app.place_queue import SURROUNDINGS, THUMBNAIL_SIDE, QueueItem
 from ..common.parts import JobBar, button, plain_tip, row, show_text, swatch, text_label
 from ..common.plots import icon_of, image_of
-from ..viewer.session import Session
+from ..viewer.session import ViewerSession
 
 
 class QueuePage(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewerSession) -> None:
         super().__init__()
         self._queue, self._workspace = session.queue, session.workspace
         queue = self._queue

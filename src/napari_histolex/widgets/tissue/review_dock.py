@@ -45,7 +45,7 @@ class ReviewDock(TissueDock):
         self.live = _switch("Live update", "Learn from each stroke and redraw the overlay, without pressing Train.")
         self.live.clicked.connect(session.live.enable)
         self.live_bar = JobBar(session.live.jobs)
-        self.classify_button = button("Classify this image", "Overlay it with the model in use.", session.classify)
+        self.classify_button = button("Classify this image", "Overlay it with the model in use.", session.live.classify)
         self.scope = chooser("How much of a large image to classify. What is on screen comes first.")
         self.scope.addItems([scope.value for scope in Scope])
         self.scope.activated.connect(self._choose_scope)
@@ -68,10 +68,18 @@ class ReviewDock(TissueDock):
         self.add(self.pages, stretch=1)
         self.add(self.live_bar)
 
-        results = (workspace.current_changed, workspace.prediction_changed)
-        self.observe(self._show_state, *results, workspace.model_changed, session.live.changed, session.jobs.changed)
-        self.observe(self._show_verdict, *results)
-        self.observe(self.pixel_size.refresh, *results, workspace.images_changed)
+        results = self.results
+        shown = (workspace.current_changed, results.prediction_changed)
+        self.observe(
+            self._show_state,
+            *shown,
+            results.model_changed,
+            session.live.changed,
+            session.training.jobs.changed,
+            workspace.options_edited,
+        )
+        self.observe(self._show_verdict, *shown)
+        self.observe(self.pixel_size.refresh, *shown, workspace.images_changed)
         self.observe(self._show_view, session.canvas.changed, view.map_changed, view.cutoff_changed)
         self.observe(self.live_bar.refresh, session.live.jobs.changed)
         self.observe(self.queue.show_job, session.queue.jobs.changed)
@@ -81,8 +89,8 @@ class ReviewDock(TissueDock):
         self.observe(self.why.show_tool, session.toolbox.changed)
         self.observe(self.why.job_bar.refresh, session.inspector.jobs.changed)
         self.observe(self.areas.forget_image, workspace.current_changed)
-        self.observe(self.areas.measure, *results, workspace.classes_changed, workspace.regions_changed)
-        self.observe(self.areas.show_rule, workspace.model_changed)
+        self.observe(self.areas.measure, *shown, workspace.classes_changed, workspace.regions_changed)
+        self.observe(self.areas.show_rule, results.model_changed)
         self.observe(self.areas.job_bar.refresh, session.measuring.changed)
 
     def on_close(self) -> None:
@@ -113,18 +121,18 @@ class ReviewDock(TissueDock):
         return controls
 
     def _show_state(self) -> None:
-        session, entry, trained = self.session, self.workspace.current, self.workspace.trained
-        idle = not (session.live.updating or session.jobs.busy)
-        unclassified = bool(entry and trained and not entry.is_overlaid_by(trained))
+        session, entry, trained = self.session, self.workspace.current, self.results.trained
+        idle = not (session.live.updating or session.training.jobs.busy)
+        unclassified = bool(entry and trained and not self.results.is_overlaid(entry))
         if entry is None:
             hint = NO_IMAGE
         elif trained is None:
             hint = "There is no model yet. Paint two classes in Label regions and press Train, or load a model."
         elif idle and unclassified:
-            hint = "This overlay is from an earlier model." if entry.prediction else "This image has no overlay yet."
-        elif idle and self.workspace.model_is_stale:
-            hint = "The regions have changed since this overlay was made. Train again to use them."
-        elif trained.revision is None:
+            hint = "This overlay is out of date." if self.results.prediction else "This image has no overlay yet."
+        elif idle and self.results.model_is_stale:
+            hint = "The labels, images or settings have changed since this overlay was made. Train again to use them."
+        elif self.results.borrowed:
             hint = "This model was loaded, so strokes do not change it. Train replaces it."
         else:
             hint = ""
@@ -134,17 +142,17 @@ class ReviewDock(TissueDock):
         self.scope.setVisible(large)
         self.scope.setCurrentIndex(list(Scope).index(session.live.scope))
         self.classify_button.setText("Classify" if large else "Classify this image")
-        self.classify_button.setVisible(idle and (unclassified or is_partial(self.workspace.prediction)))
+        self.classify_button.setVisible(idle and (unclassified or is_partial(self.results.prediction)))
         for widget in (self._controls, self.pages):
             widget.setVisible(trained is not None)
         for widget in (self._controls, self.areas):
-            widget.setEnabled(self.workspace.prediction is not None)
+            widget.setEnabled(self.results.prediction is not None)
 
     def _choose_scope(self, index: int) -> None:
-        self.session.choose_scope(list(Scope)[index])
+        self.session.live.choose_scope(list(Scope)[index])
 
     def _show_verdict(self) -> None:
-        partial = is_partial(prediction := self.workspace.prediction)
+        partial = is_partial(prediction := self.results.prediction)
         self.pages.setTabText(self.pages.indexOf(self.areas), "Areas (partial)" if partial else "Areas")
         self.verdict.setVisible(prediction is not None)
         if prediction is None:
@@ -157,7 +165,7 @@ class ReviewDock(TissueDock):
             self.verdict.setText(f"Image label: {label}" if (label := prediction.label) else "No tissue: all is glass.")
 
     def _show_view(self) -> None:
-        canvas, view, prediction = self.session.canvas, self.session.view, self.workspace.prediction
+        canvas, view, prediction = self.session.canvas, self.session.view, self.results.prediction
         offered = [None, ProbabilityMap(), *map(ProbabilityMap, prediction.classes if prediction else [])]
         if (maps := list(dict.fromkeys([*offered, view.map]))) != self._offered:
             self._offered = maps

@@ -5,13 +5,13 @@ from pathlib import Path
 from qtpy.QtWidgets import QFileDialog, QVBoxLayout, QWidget
 
 from ..common.parts import button, figures_table, show_text, text_label
-from ..viewer.session import Session
+from ..viewer.session import ViewerSession
 
-OUT_OF_DATE = "Out of date: the regions or settings have changed. Validate again."
+OUT_OF_DATE = "Out of date: the labels, images or settings have changed. Validate again."
 
 
 class ValidationPanel(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewerSession) -> None:
         super().__init__()
         self._session = session
         self.notice, self.headline, self.method, self.advice = (text_label() for _ in range(4))
@@ -24,8 +24,8 @@ class ValidationPanel(QWidget):
             layout.addWidget(widget)
 
     def refresh(self) -> None:
-        workspace = self._session.workspace
-        validated, stale = workspace.validated, workspace.validation_is_stale
+        workspace, results = self._session.workspace, self._session.results
+        validated, stale = results.validated, results.validation_is_stale
         self.setVisible(validated is not None)
         if validated is None:
             return
@@ -37,8 +37,8 @@ class ValidationPanel(QWidget):
         self.recalls.fill([(workspace.colors.get(name, color), [name, recall]) for name, color, recall in rows])
         for widget in (self.headline, self.method, self.recalls, self.advice):
             widget.setEnabled(not stale)
-        self.save_button.setEnabled(not stale and not self._session.jobs.busy)
+        self.save_button.setEnabled(not stale)
 
     def _save(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Save the report into a folder"):
-            self._session.save_report(Path(folder))
+            self._session.training.save_report(Path(folder))

@@ -12,7 +12,7 @@ from ...app.inspector import Finding
 from ...app.tools import Move
 from ..common.parts import JobBar, button, show_text, text_label
 from ..common.plots import icon_of, image_of
-from ..viewer.session import Session
+from ..viewer.session import ViewerSession
 
 if TYPE_CHECKING:
     from ...tissue import PooledExplanation, ResidualExplanation
@@ -22,7 +22,7 @@ _ATOM_SIDE, _PATCH_SIDE = 28, 60
 
 
 class WhyPage(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewerSession) -> None:
         super().__init__()
         self._inspector, self._toolbox = session.inspector, session.toolbox
         tip = "Put the tool down, so that a click explains and does not paint."

@@ -14,9 +14,8 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QOpenGLWidget
 
-from ...app.overlay_view import CONFIDENCE, OverlayView, ProbabilityMap
-from ...app.tools import Toolbox
-from ...app.workspace import Workspace
+from ...app.overlay_view import CONFIDENCE, ProbabilityMap
+from ...app.session import Session
 from .images import ROLE, ImageLayers, placement
 from .painters import Painter
 from .rasters import Raster
@@ -50,10 +49,12 @@ class Canvas:
     #: A new layer of regions, for the tools to attach to.
     regions_added = Signal(object)
 
-    def __init__(self, viewer: ViewerModel, workspace: Workspace, toolbox: Toolbox, images: ImageLayers) -> None:
-        self._viewer, self._workspace, self._toolbox, self._images = viewer, workspace, toolbox, images
+    def __init__(self, viewer: ViewerModel, session: Session, images: ImageLayers) -> None:
+        workspace, results, toolbox = session.workspace, session.results, session.toolbox
+        self._viewer, self._workspace, self._results, self._images = viewer, workspace, results, images
+        self._toolbox = toolbox
         self.layers: dict[str, Layer] = {}
-        self.view = OverlayView()
+        self.view = session.view
         #: True while this object is itself adding, removing and selecting layers.
         self.rearranging = False
         #: The widget that napari draws on, once a dock has found it.
@@ -73,7 +74,7 @@ class Canvas:
         self.view.map_changed.connect(self._show_map)
         self.view.cutoff_changed.connect(self._redraw_prediction)
         self.view.marker_changed.connect(self._redraw_regions)
-        workspace.prediction_changed.connect(self._show_prediction)
+        results.prediction_changed.connect(self._show_prediction)
         workspace.classes_changed.connect(self._recolor)
         workspace.regions_changed.connect(self._redraw_regions)
         toolbox.draft_changed.connect(self._redraw_draft)
@@ -123,8 +124,8 @@ class Canvas:
         """Bring the layers in line with the current image, restoring any that were deleted."""
         self._soon.stop()
         entry, layers = self._workspace.current, self._viewer.layers
-        if entry and entry.prediction:
-            self.view.forget_classes_not_in(entry.prediction)
+        if prediction := self._results.prediction:
+            self.view.forget_classes_not_in(prediction)
         selected = layers.selection.active
         selected_role = selected.metadata.get(ROLE) if selected else None
         with self._rearrange():
@@ -133,7 +134,7 @@ class Canvas:
             if entry is None:
                 self._painter = None
             elif not self._is_on_current:
-                self._turn_to(Painter(self._workspace, self._toolbox, self.view, entry))
+                self._turn_to(Painter(self._workspace, self._results, self._toolbox, self.view, entry))
             for role in self._roles_wanted():
                 if role not in self.layers:
                     self._add(role)
@@ -171,14 +172,14 @@ class Canvas:
         return self._painter is not None and self._painter.entry is self._workspace.current
 
     def _roles_wanted(self) -> list[str]:
-        if self._workspace.prediction:
+        if self._results.prediction:
             return [REGIONS, OVERLAY, OUTLINES, *[CONFIDENCE] * bool(self.view.map)]
         return [REGIONS] if self._workspace.current else []
 
     def _remove_outlived(self) -> None:
         """With a model, the overlay's layers stay, blank, until the next image has been classified."""
         workspace, layers = self._workspace, self._viewer.layers
-        lasting = _BOTTOM_TO_TOP if workspace.current and workspace.trained else self._roles_wanted()
+        lasting = _BOTTOM_TO_TOP if workspace.current and self._results.trained else self._roles_wanted()
         kept = [layer for role, layer in self.layers.items() if role in lasting]
         # This includes the stand-in that shows a sample's regions until a dock opens.
         outlived = [layer for layer in layers if ROLE in layer.metadata and layer not in kept]
@@ -265,7 +266,7 @@ class Canvas:
         self._name_map()
 
     def _show_prediction(self) -> None:
-        if self._workspace.prediction is None:
+        if self._results.prediction is None:
             self._sync_soon()
             return
         kept = self.layers.keys() & _PREDICTED if self._is_on_current else ()
@@ -273,7 +274,11 @@ class Canvas:
         self._redraw(*kept)
 
     def _write_legend(self) -> None:
-        if (overlay := self.layers.get(OVERLAY)) and self._painter and (prediction := self._painter.entry.prediction):
+        if (
+            (overlay := self.layers.get(OVERLAY))
+            and self._painter
+            and (prediction := self._results.prediction_of(self._painter.entry))
+        ):
             legend = (prediction.classes, self._workspace.colors_of(prediction))
             if overlay.metadata.get(_LEGEND) != legend:
                 overlay.metadata[_LEGEND] = legend

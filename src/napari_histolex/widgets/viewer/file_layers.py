@@ -1,6 +1,5 @@
 """Lazy multiscale layers for images that are known only as files."""
 
-from concurrent.futures import Future
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -8,10 +7,9 @@ import numpy as np
 from napari.layers import Image
 
 from ... import study
-from ...app.entries import ImageSource
 from ...progress import Progress
 from ...study import Window, as_image
-from ..common.background import in_background
+from ...study.project.records import ImageSource
 from .rasters import Level, Tile, pyramid
 
 # Levels up to this many pixels are kept whole, and larger ones are read where the user looks. A file with a pyramid of
@@ -82,8 +80,8 @@ def layer_options(name: str, microns_per_pixel: float | None) -> dict[str, Any]:
     )
 
 
-def file_layer(source: ImageSource, spare: Image | None = None) -> tuple[Image, Future[None]]:
-    """The layer, which appears at once, and the reading of its pixels, after which it needs `redraw`.
+def file_layer(source: ImageSource, spare: Image | None = None) -> tuple[Image, FilePixels]:
+    """The layer, which appears at once, and its pixels. Once they are loaded it needs `redraw`.
 
     Filling a `spare` layer is several times quicker than having napari add one and remove another.
     """
@@ -93,7 +91,7 @@ def file_layer(source: ImageSource, spare: Image | None = None) -> tuple[Image, 
         layer.data, layer.name = pixels.levels(), source.name
         for name, value in physical_scale(source.microns_per_pixel).items():
             setattr(layer, name, value)
-    return layer, in_background(pixels.load, Progress())
+    return layer, pixels
 
 
 def redraw(layer: Image) -> None:

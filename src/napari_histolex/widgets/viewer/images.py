@@ -1,9 +1,7 @@
 """The link between a viewer's image layers and the workspace's images."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +12,12 @@ from napari.layers import Image, Layer
 from napari.utils.events import Event, EventEmitter
 from psygnal import Signal
 
-from ...app.entries import ImageEntry, ImageSource
+from ...app.scheduler import Jobs
 from ...app.workspace import Workspace
 from ...study import Window
+from ...study.checksums import checksum
 from ...study.formats.image_files import open_picture
-from ..common.background import when_done
+from ...study.project.records import ImageEntry, ImageSource
 from ..common.relay import post
 from .channels import channels_from, colour_layer, is_channel
 from .file_layers import file_layer, image_behind, physical_scale, redraw
@@ -63,8 +62,10 @@ def _source(layer: Image, plane: tuple[int, ...]) -> ImageSource:
         import dask.array  # slow to import, and seldom needed
 
         levels = [(each if isinstance(each, np.ndarray) else dask.array.asarray(each))[plane] for each in levels]
-    data = image_behind(levels[0]) or levels
-    return ImageSource(_name(layer, plane), data, (height, width), microns_per_pixel(layer))
+    # A new view, because features are kept by their array's identity, and the user may have changed it in place.
+    data = image_behind(levels[0]) or [each.view() if isinstance(each, np.ndarray) else each for each in levels]
+    path = _path(layer)
+    return ImageSource(_name(layer, plane), data, (height, width), microns_per_pixel(layer), path, checksum(path))
 
 
 def _name(layer: Layer, plane: tuple[int, ...]) -> str:
@@ -93,17 +94,15 @@ class ImageLayers:
 
     #: An image layer's transform or units have changed.
     moved = Signal()
-    #: `show` has made an image the current one.
+    #: The workspace's `show` has made an image the current one.
     shown = Signal()
-    #: An image cannot be shown, and why.
-    failed = Signal(str)
 
-    def __init__(self, viewer: ViewerModel, workspace: Workspace) -> None:
-        self._viewer, self._workspace = viewer, workspace
+    def __init__(self, viewer: ViewerModel, workspace: Workspace, jobs: Jobs) -> None:
+        self._viewer, self._workspace, self.jobs = viewer, workspace, jobs
         self._layers: dict[ImageEntry, Image] = {}
         self._planes: dict[ImageEntry, tuple[int, ...]] = {}
-        #: The entries whose layers were made here, and the reading of their pixels.
-        self._loads: dict[ImageEntry, Future[None]] = {}
+        #: The entries whose layers were made here.
+        self._made: set[ImageEntry] = set()
         for layer in viewer.layers:
             self._meet(layer)
         if entries := self._entries_of(viewer.layers.selection.active):
@@ -111,6 +110,10 @@ class ImageLayers:
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removed.connect(self._on_removed)
         viewer.dims.events.point.connect(self._follow_plane)
+        workspace.showing.connect(self._show)
+        workspace.dropped.connect(self._close_dropped)
+        if workspace.current and not self.is_open(workspace.current):
+            self._show(workspace.current)
 
     def layer_of(self, entry: ImageEntry) -> Image:
         return self._layers[entry]
@@ -118,11 +121,8 @@ class ImageLayers:
     def is_open(self, entry: ImageEntry) -> bool:
         return entry in self._layers and self._layers[entry] in self._viewer.layers
 
-    def show(self, entry: ImageEntry) -> None:
-        """Work on this image: open it if need be, and hide the others, which may cover it."""
-        if entry.source.missing:
-            self.failed.emit(f"{entry.source.name} is missing or unreadable: choose Relink under Images.")
-            return
+    def _show(self, entry: ImageEntry) -> None:
+        """Open this image if need be, and hide the others, which may cover it."""
         if entry not in self._layers:
             self._make_layer(entry)
         layer, plane, layers = self._layers[entry], self._planes[entry], self._viewer.layers
@@ -137,12 +137,6 @@ class ImageLayers:
         for other_layer in self._layers.values():
             other_layer.visible = other_layer is layer
         self._viewer.fit_to_view(layers=[layer])
-
-    def step(self, offset: int) -> None:
-        """Show the next image that can be shown or, with -1, the previous."""
-        images, current = [each for each in self._workspace.images if not each.source.missing], self._workspace.current
-        if images:
-            self.show(images[(images.index(current) + offset) % len(images) if current else 0])
 
     def view_of(self, entry: ImageEntry) -> Window:
         """The image's pixels that are on screen or, if none are, all of them."""
@@ -169,43 +163,40 @@ class ImageLayers:
 
     def close_left(self) -> None:
         """Remove a layer made here if its image is no longer the current one."""
-        for entry in [each for each in self._loads if each is not self._workspace.current]:
+        for entry in [each for each in self._made if each is not self._workspace.current]:
             self._viewer.layers.remove(self._layers[entry])
 
-    def close_dropped(self) -> None:
+    def _close_dropped(self) -> None:
         """Remove the layers of images that are no longer in the workspace."""
-        listed = set(self._workspace.images)
+        listed = {entry for entry in self._workspace.images if not entry.source.missing}
         dropped = {self._forget(entry) for entry in list(self._layers) if entry not in listed}
         for layer in dropped - set(self._layers.values()):
             if layer in self._viewer.layers:
                 self._viewer.layers.remove(layer)
 
     def _make_layer(self, entry: ImageEntry) -> None:
-        spare = self._forget(next(iter(self._loads))) if self._loads else None
-        self._layers[entry], self._loads[entry] = file_layer(entry.source, spare)
-        self._planes[entry] = ()
-        when_done(self._loads[entry], partial(self._on_loaded, entry))
+        layer, pixels = file_layer(entry.source, self._forget(next(iter(self._made))) if self._made else None)
+        self._layers[entry], self._planes[entry] = layer, ()
+        self._made.add(entry)
 
-    def _on_loaded(self, entry: ImageEntry, load: Future[None]) -> None:
-        if self._loads.get(entry) is not load:
-            return
-        if error := load.exception():
-            self.failed.emit(str(error))
-        else:
-            with (layer := self._layers[entry]).events.data.blocker(self._on_layer_changed):
+        def show(_: None) -> None:
+            with layer.events.data.blocker(self._on_layer_changed):
                 redraw(layer)
+
+        self.jobs.start("Reading the image", pixels.load, show)
 
     def _entries_of(self, layer: Layer | None) -> list[ImageEntry]:
         return [entry for entry, known in self._layers.items() if known is layer]
 
-    def _closed_twin(self, source: ImageSource, path: Path | None, plane: tuple[int, ...]) -> ImageEntry | None:
+    def _closed_twin(self, source: ImageSource, plane: tuple[int, ...]) -> ImageEntry | None:
         """The entry that the same file already has, from a project or from an earlier layer."""
-        for entry in self._workspace.images if path else ():
-            if entry.path != path or self.is_open(entry) or self._planes.get(entry, ()) != plane:
+        for entry in self._workspace.images if (path := source.path) else ():
+            if entry.source.path != path or self.is_open(entry) or self._planes.get(entry, ()) != plane:
                 continue
-            if entry.source.missing:
-                self._workspace.relink_images({entry: (source, path)})
-            if entry.source.shape == source.shape and (entry in self._layers or not (path and _is_turned(path))):
+            if entry.source.missing and entry.suits(source):
+                self._workspace.offer_sources({entry: source})
+            same = (entry.source.shape, entry.source.checksum) == (source.shape, source.checksum)
+            if same and not entry.source.missing and (entry in self._layers or not (path and _is_turned(path))):
                 return entry
         return None
 
@@ -241,13 +232,13 @@ class ImageLayers:
         plane = plane_of(layer, self._viewer)
         entry = next((each for each in self._entries_of(layer) if self._planes[each] == plane), None)
         if entry is None:
-            source, path = _source(layer, plane), _path(layer)
-            entry = self._closed_twin(source, path, plane)
+            source = _source(layer, plane)
+            entry = self._closed_twin(source, plane)
             if entry is None:
                 classes, regions = layer.metadata.get(LABELS, ((), ()))
                 if classes:
                     self._workspace.adopt_classes(classes)
-                entry = self._workspace.add_image(source, regions, path)
+                entry = self._workspace.add_image(source, regions)
             elif entry in self._layers:
                 self._workspace.update_image(entry, source)
             self._layers[entry], self._planes[entry] = layer, plane
@@ -276,16 +267,17 @@ class ImageLayers:
             self._retire(entry)
 
     def _retire(self, entry: ImageEntry) -> None:
-        if entry in self._loads:
+        if entry in self._made:
             self._forget(entry)
-        elif not (entry.is_labelled or entry.patient or (self._workspace.keeps_images and entry.path)):
+        elif not (entry.is_labelled or entry.patient or (self._workspace.keeps_images and entry.source.path)):
             self._forget(entry)
             self._workspace.remove_image(entry)
         self._workspace.images_changed.emit()
 
     def _forget(self, entry: ImageEntry) -> Image:
-        if load := self._loads.pop(entry, None):
-            load.cancel()
+        if entry in self._made:
+            self._made.remove(entry)
+            self.jobs.drop()
         del self._planes[entry]
         return self._layers.pop(entry)
 
@@ -296,11 +288,11 @@ class ImageLayers:
         for entry in entries:
             old, plane = entry.source, self._planes[entry]
             if event.type != "data":
-                name = old.name if entry in self._loads else _name(layer, plane)
+                name = old.name if entry in self._made else _name(layer, plane)
                 size = old.microns_per_pixel if event.type == "name" else microns_per_pixel(layer)
                 self._workspace.update_image(entry, replace(old, name=name, microns_per_pixel=size))
             elif _holds(layer, old.shape, plane):
-                self._workspace.update_image(entry, _source(layer, plane))
+                self._workspace.update_image(entry, replace(_source(layer, plane), checksum=old.checksum))
             else:
                 # Pixels of another size are another image. The regions stay with the pixels they were drawn on.
                 self._forget(entry)

@@ -9,11 +9,12 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from ...app.entries import ImageEntry
 from ...app.overlay_view import OverlayView, ProbabilityMap
+from ...app.results import Results
 from ...app.tools import Toolbox
 from ...app.workspace import Workspace
 from ...study import Region, rasterize
+from ...study.project.records import ImageEntry
 from .rasters import Tile
 
 if TYPE_CHECKING:
@@ -33,27 +34,30 @@ class _Filled(NamedTuple):
 
 
 class Painter:
-    def __init__(self, workspace: Workspace, toolbox: Toolbox, view: OverlayView, entry: ImageEntry) -> None:
+    def __init__(
+        self, workspace: Workspace, results: Results, toolbox: Toolbox, view: OverlayView, entry: ImageEntry
+    ) -> None:
         self._workspace, self._toolbox, self._view, self.entry = workspace, toolbox, view, entry
+        self._results = results
         # By step, since the view and the overview are asked for in turn.
         self._pictures: dict[int, tuple[Tile, np.ndarray]] = {}
         self._filled: dict[int, _Filled] = {}
 
     def labels(self, tile: Tile) -> np.ndarray:
         """The predicted labels, with 0 where the confidence is under the cut-off."""
-        if (prediction := self.entry.prediction) is None:
+        if (prediction := self._results.prediction_of(self.entry)) is None:
             return np.zeros(tile.shape, np.uint8)
         return _predicted(prediction, self._view.cutoff, tile)
 
     def probabilities(self, tile: Tile) -> np.ndarray:
         """The chosen map, and NaN where there is no label."""
-        prediction, shown = self.entry.prediction, self._view.map or ProbabilityMap()
+        prediction, shown = self._results.prediction_of(self.entry), self._view.map or ProbabilityMap()
         values = _sample(*shown.values(prediction), tile) if prediction else np.nan
         return np.where(self.labels(tile) > 0, values, np.nan).astype(np.float32)
 
     def outlines(self, tile: Tile) -> np.ndarray:
         picture = np.zeros(tile.shape, np.uint32)
-        if prediction := self.entry.prediction:
+        if prediction := self._results.prediction_of(self.entry):
             labels, edge = _edges(self.labels(_with_margin(tile)))
             picture[edge] = _palette(self._workspace.colors_of(prediction), 200)[labels[edge]]
         return _as_rgba(picture)

@@ -11,7 +11,6 @@ from napari.utils.events import Event
 
 from ...app.tools import TOOLS, Move, Pointer, Toolbox
 from ...app.workspace import Workspace
-from ..common.background import in_background, when_done
 from .canvas import REGIONS, Canvas
 from .images import ROLE
 
@@ -26,7 +25,6 @@ class PointerLink:
         self._viewer, self._workspace, self._toolbox, self._canvas = viewer, workspace, toolbox, canvas
         self._panning = False
         self._suspended: list[Callable] = []
-        toolbox.runner = lambda work, on_done: when_done(in_background(work), on_done)
         canvas.regions_added.connect(self._attach)
         canvas.changed.connect(self._put_down_if_unselected)
         toolbox.changed.connect(self._take_up)

@@ -10,7 +10,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from napari.utils.notifications import show_info
 
-from ...app.exchange import prediction_export, regions_export
+from ...app.exchange import Exchange
 from ...base.errors import HistolexError
 from ...progress import Cancelled, Progress
 from ...study import write_regions
@@ -22,10 +22,10 @@ from .canvas import OVERLAY, REGIONS
 from .file_layers import NO_LAYERS
 from .images import ROLE
 from .layer_regions import regions_reader
-from .session import Session
+from .session import ViewerSession
 
 Reader = Callable[[str], list[tuple[None]]]
-_EXPORTS = {REGIONS: regions_export, OVERLAY: prediction_export}
+_EXPORTS = {REGIONS: Exchange.regions, OVERLAY: Exchange.overlay}
 
 
 def region_reader(path: str | list[str]) -> Reader | None:
@@ -43,14 +43,14 @@ def _viewer() -> napari.Viewer:
 
 
 def _open_regions(path: str) -> list[tuple[None]]:
-    Session.of(viewer := _viewer()).importer.add(Path(path))
+    ViewerSession.of(viewer := _viewer()).exchange.import_regions(Path(path))
     open_docks(viewer)[0].raise_()
     return NO_LAYERS
 
 
 def _open_model(path: str) -> list[tuple[None]]:
     open_docks(viewer := _viewer())
-    Session.of(viewer).load_model(Path(path))
+    ViewerSession.of(viewer).training.load_model(Path(path))
     return NO_LAYERS
 
 
@@ -70,17 +70,17 @@ def _write(path: Path, data: Any, state: dict[str, Any], kind: str) -> None:
     viewer = napari.current_viewer()
     # A writer is given the layer's state and not the layer, but they share one dictionary of metadata.
     shown = next((each for each in viewer.layers if each.metadata is state["metadata"]), None) if viewer else None
-    session = Session.of(viewer) if viewer and shown else None
+    session = ViewerSession.of(viewer) if viewer and shown else None
     export = _EXPORTS.get(state["metadata"].get(ROLE))
     if export and session:
-        wait_for(f"Saving {path.name}", partial(export(session.workspace), path))
+        wait_for(f"Saving {path.name}", partial(export(session.exchange), path))
     elif export or kind == "image":
         raise HistolexError(f"{state['name']} holds no regions; select Regions, Overlay, or a Shapes or Labels layer.")
     else:
         _write_plain(path, shown or Layer.create(data, state, kind), viewer or ViewerModel(), session)
 
 
-def _write_plain(path: Path, layer: Layer, viewer: ViewerModel, session: Session | None) -> None:
+def _write_plain(path: Path, layer: Layer, viewer: ViewerModel, session: ViewerSession | None) -> None:
     """The plane in view of a Shapes or Labels layer, in the pixels of the current image if there is one."""
     entry, colors = (session.workspace.current, session.workspace.colors) if session else (None, {})
     image = session.images.layer_of(entry) if session and entry else layer

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from math import dist
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
@@ -11,13 +11,11 @@ from napari.layers import Image, Layer
 from napari.utils.events import Event
 
 from ...app.overlay_view import reading_at
+from ...app.session import Session
 from ...app.tools import Move
-from .canvas import REGIONS
+from .canvas import REGIONS, Canvas
 from .images import ROLE
 from .pointer import key_handler
-
-if TYPE_CHECKING:
-    from .session import Session
 
 OUT_OF_DATE, UPDATING = "Overlay out of date: T trains", "Updating the overlay…"
 _LEFT_BUTTON = 1
@@ -26,14 +24,14 @@ _PLACES_IN_VIEW = 10
 
 
 class ReviewLink:
-    def __init__(self, viewer: ViewerModel, session: Session) -> None:
-        self._viewer, self._session = viewer, session
+    def __init__(self, viewer: ViewerModel, session: Session, canvas: Canvas) -> None:
+        self._viewer, self._session, self._canvas = viewer, session, canvas
         self._pixel: tuple[float, float] | None = None
         self._caption, self._flight_due = "", False
         self._borrowed: list[tuple[Layer, dict]] = []
-        workspace, queue = session.workspace, session.queue
+        results, queue = session.results, session.queue
 
-        keys = {"T": session.train, "O": session.canvas.toggle_overlay, "A": queue.accept, "N": queue.next}
+        keys = {"T": session.training.train, "O": self._canvas.toggle_overlay, "A": queue.accept, "N": queue.next}
         for key, action in keys.items():
             viewer.bind_key(key, key_handler(action), overwrite=True)
         for layer in viewer.layers:
@@ -42,9 +40,9 @@ class ReviewLink:
         viewer.mouse_drag_callbacks.append(self._on_press)
         viewer.mouse_move_callbacks.append(self._on_move)
         queue.selection_changed.connect(self._go_to_place)
-        session.canvas.changed.connect(self._fly)
+        self._canvas.changed.connect(self._fly)
         session.toolbox.changed.connect(self._leave_queue_to_draw)
-        for signal in (session.canvas.changed, session.live.changed, workspace.prediction_changed):
+        for signal in (self._canvas.changed, session.live.changed, results.prediction_changed):
             signal.connect(self._write_caption)
 
     def _on_inserted(self, event: Event) -> None:
@@ -53,10 +51,10 @@ class ReviewLink:
     def _free_key(self, layer: Layer) -> None:
         # A selected image layer keeps O for turning a plane in 3D, which a flat one has no use for.
         if isinstance(layer, Image) and layer.ndim == 2:
-            layer.bind_key("O", key_handler(self._session.canvas.toggle_overlay), overwrite=True)
+            layer.bind_key("O", key_handler(self._canvas.toggle_overlay), overwrite=True)
 
     def _pixel_at(self, event: Any) -> tuple[float, float] | None:
-        layer = self._session.canvas.any_layer()
+        layer = self._canvas.any_layer()
         if layer is None or self._viewer.dims.ndisplay != 2:
             return None
         row, column = layer.world_to_data(event.position[-2:])
@@ -82,8 +80,8 @@ class ReviewLink:
 
     def _write_caption(self) -> None:
         session, lines = self._session, []
-        if (prediction := session.workspace.prediction) and session.canvas.overlay_visible:
-            if session.overlay_is_stale:
+        if (prediction := session.results.prediction) and self._canvas.overlay_visible:
+            if session.results.overlay_is_stale:
                 lines.append(UPDATING if session.live.updating else OUT_OF_DATE)
             if self._pixel and (reading := reading_at(prediction, *self._pixel)):
                 lines.append(reading)
@@ -100,7 +98,7 @@ class ReviewLink:
             return
         session.toolbox.choose(Move)
         if item.entry is not session.workspace.current:
-            session.images.show(item.entry)
+            session.workspace.show(item.entry)
         self._flight_due = True
         self._fly()
 
@@ -110,7 +108,7 @@ class ReviewLink:
         if not (self._flight_due and item and item.entry is session.workspace.current):
             return
         self._flight_due = False
-        if (layer := session.canvas.reveal(REGIONS)) is None:
+        if (layer := self._canvas.reveal(REGIONS)) is None:
             self._flight_due = True
             return
         left, top, right, bottom = np.subtract(item.place.geometry.bounds, 0.5)

@@ -1,19 +1,13 @@
-"""The slow actions on one viewer's symptom workspace. The numerical code is imported off the interface thread."""
+"""The slow actions on a symptom workspace. The numerical code is imported off the interface thread."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
-from threading import Thread
 from typing import TYPE_CHECKING
-
-from napari.components import ViewerModel
-from napari.utils.events import Event
-from psygnal import Signal
 
 from ..base.errors import HistolexError
 from ..progress import Progress
-from ..widgets.viewer.per_viewer import PerViewer
-from .jobs import Jobs
+from .scheduler import Scheduler
 from .symptom_state import Findings, Inputs, Run, SymptomWorkspace
 
 if TYPE_CHECKING:
@@ -21,28 +15,20 @@ if TYPE_CHECKING:
     from ..symptoms.reading.table import SymptomTable
 
 
-class SymptomSession(PerViewer):
-    """`jobs` does what the user waits for. The others have threads of their own, so that they answer during a run."""
+class SymptomSession:
+    """`jobs` does what the user waits for. The others are lanes of their own, so that they answer during a run."""
 
-    #: `theme` is new.
-    theme_changed = Signal()
-
-    def __init__(self, viewer: ViewerModel) -> None:
-        self.theme = viewer.theme
-        viewer.events.theme.connect(self._follow_theme)
+    def __init__(self, scheduler: Scheduler) -> None:
         self.workspace = SymptomWorkspace()
-        self._workers = self.jobs, self.regrouping, self.editing, self.checking = Jobs(), Jobs(), Jobs(), Jobs()
+        self._workers = self.jobs, self.regrouping, self.editing, self.checking = [scheduler.lane() for _ in range(4)]
+        self._warming = scheduler.lane()
 
     def warm_up(self) -> None:
-        self.jobs.prepare(_load_engine, lambda _: None)
+        self._warming.add("Starting", lambda _: _load_engine())
 
     @property
     def busy(self) -> bool:
         return any(jobs.busy for jobs in self._workers)
-
-    def close(self) -> None:
-        for jobs in self._workers:
-            jobs.close()
 
     def open(self, path: Path) -> None:
         def work(_: Progress) -> SymptomTable:
@@ -83,7 +69,7 @@ class SymptomSession(PerViewer):
         try:
             inputs = self.workspace.inputs()
         except HistolexError as error:
-            self.jobs.report(str(error), failed=True)
+            self.jobs.fail(error)
             return
         theta = self.workspace.theta_for(inputs)
 
@@ -135,10 +121,6 @@ class SymptomSession(PerViewer):
             return " ".join([f"Wrote the features of {len(reduced):,} rows to {output}.", *reduced.attrs["notes"]])
 
         self.jobs.start("Applying the selection", work, self.jobs.report)
-
-    def _follow_theme(self, event: Event) -> None:
-        self.theme = event.value
-        self.theme_changed.emit()
 
     def _opened(self, table: SymptomTable) -> None:
         self.editing.cancel()
@@ -201,11 +183,10 @@ def _findings(run: Run) -> Findings:
 
 @cache
 def _load_engine() -> None:
-    """Do the heavy imports, then compile the kernels on a thread that holds up no job."""
+    """Do the heavy imports, and compile the kernels."""
     from ..reports import symptom_export  # noqa: F401
     from ..symptoms import NMFBFS
     from ..symptoms.simulate import simulate
 
     cohort = simulate(n_patients=40, n_symptoms=6, n_rare=0, group_sizes=(2,))
-    fit = NMFBFS(rank=2, n_runs=1, random_state=0).fit
-    Thread(target=fit, args=(cohort.symptoms, cohort.stages), name="histolex-warm-up").start()
+    NMFBFS(rank=2, n_runs=1, random_state=0).fit(cohort.symptoms, cohort.stages)

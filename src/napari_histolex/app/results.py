@@ -1,0 +1,168 @@
+"""The one owner of the model, the overlays and the validation. It knows what each was made from."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from psygnal import Signal
+
+from ..study.project.records import ImageEntry
+from .scope import is_partial
+from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from ..tissue import Evaluation, Prediction, Settings, TissueModel
+
+_OVERLAYS_KEPT = 8  # so that stepping through a study does not fill the memory
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A model, a mosaic of each class's atoms, and the `Workspace.lessons` that it learned, where they are known."""
+
+    model: TissueModel
+    mosaics: dict[str, np.ndarray]
+    lessons: str | None = None
+
+    @classmethod
+    def of(cls, model: TissueModel, lessons: str | None = None) -> Trained:
+        from ..reports.pictures import mosaic
+
+        return cls(model, {name: mosaic(atoms) for name, atoms in model.atom_images().items()}, lessons)
+
+
+@dataclass(frozen=True, eq=False)
+class Validated:
+    """A cross-validation, its wording, and the lessons and settings that it describes."""
+
+    evaluation: Evaluation
+    headline: str
+    recalls: list[str]
+    advice: list[str]
+    lessons: str
+    settings: Settings
+
+
+class Origin(NamedTuple):
+    """All that an overlay depends on."""
+
+    model: TissueModel
+    pixels: str
+    microns_per_pixel: float | None
+    ignored: str
+
+
+class Results:
+    """Nothing is ever flagged as out of date: that follows from comparing its origin with the workspace."""
+
+    model_changed = Signal()
+    prediction_changed = Signal()
+    validation_changed = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        #: The model of this project's labels, which is saved with it.
+        self.own: Trained | None = None
+        #: A model from elsewhere, in use in its place. Strokes do not change it, as it would forget what it learned.
+        self.borrowed: Trained | None = None
+        self.validated: Validated | None = None
+        self._overlays: dict[ImageEntry, tuple[Prediction, Origin]] = {}
+        workspace.replaced.connect(self._forget)
+        workspace.class_renamed.connect(self.follow_rename)
+
+    @property
+    def trained(self) -> Trained | None:
+        """The model in use."""
+        return self.borrowed or self.own
+
+    def set_models(self, own: Trained | None, borrowed: Trained | None) -> None:
+        self.own, self.borrowed = own, borrowed
+        self.model_changed.emit()
+
+    @property
+    def own_is_current(self) -> bool:
+        """Whether the project's model has learned the present labels, pixels and pixel sizes."""
+        return self.own is not None and self.own.lessons == self._workspace.lessons
+
+    @property
+    def lags_labels(self) -> bool:
+        return self.own is not None and self.borrowed is None and not self.own_is_current
+
+    @property
+    def model_is_stale(self) -> bool:
+        """Whether the model in use is the project's, and its labels, images or settings have changed since."""
+        if self.own is None or self.borrowed:
+            return False
+        return self.lags_labels or not self._workspace.has_settings(self.own.model.settings)
+
+    def set_image_rule(self, name: str, positive_class: str | None, threshold: float | None) -> None:
+        """Change how the model labels whole images. No patch is classified again."""
+        if trained := self.trained:
+            model = trained.model.with_image_rule(name, positive_class, threshold)
+            if trained is self.own:
+                changes = {"image_rule": name, "positive_class": positive_class, "threshold": threshold}
+                self._workspace.set_options(self._workspace.options | changes)
+            self._reword(trained, replace(trained, model=model))
+
+    def follow_rename(self, old: str, new: str) -> None:
+        if (own := self.own) and old in own.model.classes and new not in own.model.classes:
+            self._reword(own, Trained.of(own.model.renamed({old: new}), own.lessons and f"renamed {own.lessons}"))
+
+    def _reword(self, old: Trained, new: Trained) -> None:
+        """Put in a model that classifies every patch as the old one does, and so keeps its overlays."""
+        for entry, (prediction, origin) in self._overlays.items():
+            if origin.model is old.model and not is_partial(prediction):
+                prediction = replace(prediction, classes=new.model.classes, image_rule=new.model.record.image_rule)
+                self._overlays[entry] = prediction, origin._replace(model=new.model)
+        self.set_models(*(new if each is old else each for each in (self.own, self.borrowed)))
+        self.prediction_changed.emit()
+
+    def _forget(self) -> None:
+        self._overlays, self.validated = {}, None
+        self.set_models(None, None)
+        self.prediction_changed.emit()
+        self.validation_changed.emit()
+
+    # Overlays
+
+    def origin_for(self, entry: ImageEntry) -> Origin | None:
+        """What the image's overlay would be made from now."""
+        source, trained = entry.source, self.trained
+        ignored = entry.annotation.digest(only_ignored=True)
+        return Origin(trained.model, source.identity, source.microns_per_pixel, ignored) if trained else None
+
+    def set_prediction(self, entry: ImageEntry, prediction: Prediction, origin: Origin) -> None:
+        self._overlays.pop(entry, None)
+        self._overlays[entry] = prediction, origin
+        for old in list(self._overlays)[:-_OVERLAYS_KEPT]:
+            if old is not self._workspace.current:
+                del self._overlays[old]
+        self.prediction_changed.emit()
+
+    def prediction_of(self, entry: ImageEntry | None) -> Prediction | None:
+        return self._overlays[entry][0] if entry in self._overlays else None
+
+    @property
+    def prediction(self) -> Prediction | None:
+        """The current image's."""
+        return self.prediction_of(self._workspace.current)
+
+    def is_overlaid(self, entry: ImageEntry) -> bool:
+        """Whether its overlay, whole or partial, is what the model in use makes of the image as it is."""
+        return entry in self._overlays and self._overlays[entry][1] == self.origin_for(entry)
+
+    @property
+    def overlay_is_stale(self) -> bool:
+        entry = self._workspace.current
+        return entry in self._overlays and (self.model_is_stale or not self.is_overlaid(entry))
+
+    # Validation
+
+    def set_validation(self, validated: Validated) -> None:
+        self.validated = validated
+        self.validation_changed.emit()
+
+    @property
+    def validation_is_stale(self) -> bool:
+        done, workspace = self.validated, self._workspace
+        return done is not None and not (done.lessons == workspace.lessons and workspace.has_settings(done.settings))
