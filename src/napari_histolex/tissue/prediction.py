@@ -10,6 +10,7 @@ from ..study import Window
 from ..study.classes import is_ignore
 from ..study.labels import GivenLabels, as_labels
 from .decision import ImageRule
+from .label_map import LabelMap
 
 FIELD = 4  # the rule's patches along the squares whose novelty and appearance are judged
 
@@ -32,6 +33,9 @@ class Prediction:
     assumption: str = ""  # what was assumed for want of a pixel size
     subdivision: int = 1  # cells along one of the rule's patches
     appearance: np.ndarray | None = None  # by field, a few numbers that are close where tissue looks alike
+    fine: LabelMap | None = None  # where the rule has a fine stage
+    clear: LabelMap | None = None  # on the grid of `map`: 1 where the image shows nothing, as in air, lumens and fat
+    claims: tuple[bool, ...] | None = None  # whether each class's labels cover such space; None where not recorded
 
     is_partial = False  # whether only some of the image has been classified
 
@@ -54,6 +58,11 @@ class Prediction:
             chances = self.probabilities[band]
             labels[band] = (chances.argmax(axis=2) + 1) * chances.any(axis=2)
         return labels
+
+    @cached_property
+    def map(self) -> LabelMap:
+        """What the model says, as finely as it can: `i + 1` for `classes[i]`, and 0 for glass."""
+        return self.fine or LabelMap.of(self.labels, self.cell_size, self.image_shape)
 
     @cached_property
     def mean_probabilities(self) -> np.ndarray:
@@ -88,8 +97,10 @@ class Prediction:
         labels = as_labels(regions)
         if not (names := list(filter(is_ignore, labels.label_names))):
             return self
-        kept = labels.painter(names)(Window.whole(self.probabilities.shape), self.cell_size) == 0
-        return replace(self, probabilities=self.probabilities * kept[..., None])
+        paint = labels.painter(names)
+        kept = paint(Window.whole(self.probabilities.shape), self.cell_size) == 0
+        fine = self.fine and self.fine.changed(lambda tile, values: values * (paint(tile, self.map.step) == 0))
+        return replace(self, probabilities=self.probabilities * kept[..., None], fine=fine)
 
     def areas(self) -> pd.DataFrame:
         """Each class's pixels, share of the tissue, and mm² where the pixel size is known."""
