@@ -39,13 +39,12 @@ def export_prediction(
     path: PathLike, prediction: Prediction, image: Image, *, progress: Progress | None = None
 ) -> None:
     """Write `.geojson`, a label `.tif`, a `.csv` with a row for each connected area, or a `.png` with a legend."""
-    rows, columns = prediction.cells_of_pixels()
     content = _Content(
         list(map(TissueClass, prediction.classes, prediction.colors)),
         prediction.image_shape,
         prediction.microns_per_pixel,
         lambda: prediction_regions(prediction),
-        lambda tile: prediction.labels[rows[tile.top : tile.bottom, None], columns[tile.left : tile.right]],
+        prediction.prepare(progress and progress.quiet()).measured.sample,
         prediction,
     )
     _export(Path(path), content, image, progress or Progress())

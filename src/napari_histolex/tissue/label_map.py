@@ -36,6 +36,12 @@ class LabelMap:
         """An empty map on the same grid."""
         return LabelMap(self.shape, self.step, self.image_shape)
 
+    def copy(self) -> LabelMap:
+        """The same labels, which can be written to without changing these."""
+        made = self.blank()
+        made._packed, made._overview = self._packed.copy(), self._overview.copy()
+        return made
+
     def tiles(self) -> list[Window]:
         """The tiles that are not all 0, row by row."""
         return sorted(self._packed.copy())

@@ -21,6 +21,7 @@ from .fingerprints import Fingerprint, copy_codes, fingerprints
 from .folds import group_codes, grouped_folds
 from .glass import ASSUMED_MICRONS_PER_PIXEL, find_glass
 from .grid import Grid
+from .measure.settings import MeasureSettings
 from .model_file import ModelRecord, read_model, write_model
 from .prediction import Prediction
 from .provenance import Provenance
@@ -69,6 +70,10 @@ class TissueModel:
     @property
     def settings(self) -> Settings:
         return self.record.settings
+
+    @property
+    def measuring(self) -> MeasureSettings:
+        return self.record.measuring
 
     @property
     def microns_per_pixel(self) -> float | None:
@@ -151,8 +156,33 @@ class TissueModel:
             with serial_blas():
                 prints = fingerprints(study.examples, progress.quiet())
                 if not self.record.provenance.had_other_sizes(prints):
-                    return _fit(study, prints, settings, self.record.image_rule, progress, store, self)
-        return self.train(study, settings=settings, store=store, progress=progress)
+                    model = _fit(study, prints, settings, self.record.image_rule, progress, store, self)
+                    return model.measuring_like(self)
+        return self.train(study, settings=settings, store=store, progress=progress).measuring_like(self)
+
+    def with_measuring(self, settings: MeasureSettings | None = None, **changes: Any) -> TissueModel:
+        """The same model, whose predictions are measured in another way. The settings are saved with it.
+
+        Parameters
+        ----------
+        settings, **changes
+            A `MeasureSettings` in place of the present ones, and any of its fields by name.
+
+        Examples
+        --------
+        >>> images = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8)
+        >>> TissueModel.train(images, ["a", "b"]).with_measuring(ratios=["a / (a + b)"]).measuring.ratios
+        ['a / (a + b)']
+        """
+        (settings := (settings or self.measuring).changed(**changes)).check(self.classes)
+        return replace(self, record=self.record.model_copy(update={"measuring": settings}))
+
+    def measuring_like(self, other: TissueModel) -> TissueModel:
+        """This model with another's measuring settings, less those about classes that this one lacks."""
+        own = {name_key(name): name for name in self.classes}
+        names = {name: own[name_key(name)] for name in other.classes if name_key(name) in own}
+        settings = other.measuring.carried(other.classes, names)
+        return self.with_measuring(settings, **({} if any(settings.counted(self.classes)) else {"not_counted": []}))
 
     def renamed(self, names: Mapping[str, str]) -> TissueModel:
         """The same model with other names for some of its classes.
@@ -181,6 +211,7 @@ class TissueModel:
         changes = {
             "classes": classes,
             "settings": self.settings.changed(positive_class=positive and new.get(name_key(positive), positive)),
+            "measuring": self.measuring.carried(self.classes, {old: names.get(old, old) for old in self.classes}),
             "objective": dict(sorted((curve(title), values) for title, values in self.objective.items())),
         }
         return replace(self, record=self.record.model_copy(update=changes))
@@ -252,6 +283,8 @@ class TissueModel:
             self.scale_assumption(image),
             grid.subdivision,
             grid.appearance if rule.n_traits else None,
+            measuring=self.measuring,
+            training_microns=self.microns_per_pixel,
         )
         for _ in rule.classify(grid, progress.part(0.05, 1, "Classifying"), store):
             if on_part:

@@ -15,6 +15,7 @@ from ..base.files import PathLike, atomic_write, existing_file, parse_json
 from ..study import TissueClass
 from ..study.classes import MAX_CLASSES
 from .decision import ImageRule
+from .measure.settings import MeasureSettings
 from .provenance import Provenance
 from .settings import Settings
 
@@ -33,6 +34,7 @@ class ModelRecord(Checked):
     microns_per_pixel: float | None = Field(gt=0)  # of the training images, before `settings.downsample`
     glass_class: int | None = Field(ge=0)
     image_rule: ImageRule = ImageRule()
+    measuring: MeasureSettings = MeasureSettings()
     provenance: Provenance = Provenance()
     objective: dict[str, list[float]] = Field(default_factory=dict)
 
@@ -40,6 +42,7 @@ class ModelRecord(Checked):
     def _refers_to_its_own_classes(self) -> ModelRecord:
         if max(self.glass_class or 0, self.image_rule.positive) >= len(self.classes):
             raise ValueError("it refers to a class that it does not have")
+        self.measuring.check([item.name for item in self.classes])
         return self
 
 

@@ -2,17 +2,25 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..progress import Progress
 from ..study import Window
 from ..study.classes import is_ignore
-from ..study.labels import GivenLabels, as_labels
+from ..study.labels import GivenLabels, Labels, as_labels
 from .decision import ImageRule
+from .glass import ASSUMED_MICRONS_PER_PIXEL
 from .label_map import LabelMap
+from .measure.cleaning import sieved, without_space
+from .measure.painting import counted_only, painted_over
+from .measure.settings import MeasureSettings
+from .measure.spans import tally
 
 FIELD = 4  # the rule's patches along the squares whose novelty and appearance are judged
+_OF_THE_MODEL = ("unfamiliar", "confidence", "labels", "map", "mean_probabilities", "extents")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +44,9 @@ class Prediction:
     fine: LabelMap | None = None  # where the rule has a fine stage
     clear: LabelMap | None = None  # on the grid of `map`: 1 where the image shows nothing, as in air, lumens and fat
     claims: tuple[bool, ...] | None = None  # whether each class's labels cover such space; None where not recorded
+    measuring: MeasureSettings = field(default_factory=MeasureSettings)
+    painted: Labels | None = None
+    training_microns: float | None = None  # the pixel size that is assumed where the image states none
 
     is_partial = False  # whether only some of the image has been classified
 
@@ -102,27 +113,120 @@ class Prediction:
         fine = self.fine and self.fine.changed(lambda tile, values: values * (paint(tile, self.map.step) == 0))
         return replace(self, probabilities=self.probabilities * kept[..., None], fine=fine)
 
+    def with_measuring(self, settings: MeasureSettings | None = None, **changes: Any) -> Prediction:
+        """The same map, measured in another way. Nothing is classified again.
+
+        Parameters
+        ----------
+        settings, **changes
+            A `MeasureSettings` in place of the present ones, and any of its fields by name.
+
+        Examples
+        --------
+        >>> prediction = Prediction(np.float32([[[1, 0], [0, 1]]]), ["a", "b"], ["red", "blue"], 10, (10, 20))
+        >>> prediction.with_measuring(not_counted=["b"]).areas()["share"].tolist()
+        [1.0, 0.0]
+        """
+        (settings := (settings or self.measuring).changed(**changes)).check(self.classes)
+        return self._sharing(replace(self, measuring=settings))
+
+    def with_painted(self, labels: GivenLabels | None) -> Prediction:
+        """The same map, measured as painted wherever the user has labelled it, and not at all under Ignore.
+
+        Parameters
+        ----------
+        labels
+            Regions or a mask, in place of any given before. Classes that the model lacks are passed over.
+
+        Examples
+        --------
+        >>> from shapely import box
+        >>> from napari_histolex.study import Region
+        >>> prediction = Prediction(np.float32([[[1, 0], [0, 1]]]), ["a", "b"], ["red", "blue"], 10, (10, 20))
+        >>> prediction.with_painted([Region(box(0, 0, 4, 10), "b")]).areas()["pixels"].tolist()
+        [60, 140]
+        """
+        return self._sharing(replace(self, painted=None if labels is None else as_labels(labels)))
+
+    @property
+    def measured(self) -> LabelMap:
+        """The map that every figure, picture and export is made from. On a slide, `prepare` it in the background."""
+        return self.prepare()._stages["painted"][0]
+
+    @property
+    def by_hand(self) -> LabelMap:
+        """The part of `measured` that was painted."""
+        return self.prepare()._stages["painted"][1]
+
+    @property
+    def cleaned(self) -> LabelMap:
+        """`map` without empty space and specks, but with every class and none of the user's labels."""
+        return self.prepare()._stages["cleaned"]
+
+    @property
+    def sizes(self) -> MeasureSettings:
+        """The measuring settings, with a number for each size that they leave open."""
+        return self.measuring.sized(format_1=self.claims is None)
+
+    @property
+    def assumed_microns(self) -> float:
+        """The pixel size by which sizes in µm are applied, even where the image states none."""
+        return self.microns_per_pixel or self.training_microns or ASSUMED_MICRONS_PER_PIXEL
+
+    def prepare(self, progress: Progress | None = None) -> Prediction:
+        """Work out `measured` now, unless that is done, and return this prediction."""
+        if "painted" in (stages := self._stages):
+            return self
+        progress, counted = progress or Progress(), self.measuring.counted(self.classes)
+        if "cleaned" not in stages:
+            keeps, *limits = self._cleaning
+            solid = without_space(self.map, self.clear, keeps, progress.part(0, 0.1)) if self.clear else self.map
+            stages["cleaned"] = sieved(solid, self.map, *limits, progress=progress.part(0.1, 0.85))
+        if "counted" not in stages:
+            stages["counted"] = counted_only(stages["cleaned"], counted, progress.part(0.85, 0.95))
+        values = {name: (i + 1) * counted[i] for i, name in enumerate(self.classes) if self.measuring.as_painted}
+        stages["painted"] = painted_over(stages["counted"], self.painted, values, progress.part(0.95, 1))
+        return self
+
     def areas(self) -> pd.DataFrame:
-        """Each class's pixels, share of the tissue, and mm² where the pixel size is known."""
-        down, across = self.extents
-        sizes = (
-            np.bincount(self.labels[b].ravel(), np.outer(down[b], across).ravel(), len(self.classes) + 1)
-            for b in self._bands
-        )
-        pixels = np.sum(list(sizes), axis=0)[1:]
+        """Each class's pixels, share of the measured tissue, and mm² where the pixel size is known."""
+        pixels = self._pixels
         return pd.DataFrame(
             {
                 "class": self.classes,
-                "pixels": pixels.astype(np.int64),
+                "pixels": pixels,
                 "share": pixels / max(pixels.sum(), 1),
                 "mm2": pixels * self.mm2_per_pixel,
             }
         )
 
     def to_mask(self, step: float = 1.0) -> np.ndarray:
-        """The labels at the image's size, or at that size shrunk by `step`."""
-        rows, columns = self.cells_of_pixels(step)
-        return self.labels.take(rows, axis=0).take(columns, axis=1)
+        """The map as it is measured, at the image's size or at that size shrunk by `step`."""
+        return self.measured.sample(Window.whole([max(1, int(size / step + 1e-6)) for size in self.image_shape]), step)
+
+    @cached_property
+    def _pixels(self) -> np.ndarray:
+        return tally(self.measured, len(self.classes))[0]
+
+    @cached_property
+    def _stages(self) -> dict[str, Any]:
+        """The maps on the way to `measured` that have been worked out."""
+        return {}
+
+    @property
+    def _cleaning(self) -> tuple[list[bool], float, float]:
+        """All that `cleaned` depends on: the classes that keep their space, and the two limits in squares."""
+        sizes, square = self.sizes, (self.map.step * self.assumed_microns) ** 2
+        keeps = sizes.keeps_space(self.classes, self.claims or [True] * len(self.classes))
+        return keeps, (sizes.smallest_object or 0) / square, (sizes.largest_hole or 0) / square
+
+    def _sharing(self, other: Prediction) -> Prediction:
+        """`other`, which differs only in how it is measured, with all that need not be worked out again."""
+        vars(other).update({name: vars(self)[name] for name in _OF_THE_MODEL if name in vars(self)})
+        if self._stages and other._cleaning == self._cleaning:
+            same = ["cleaned", "counted"] if other.measuring.not_counted == self.measuring.not_counted else ["cleaned"]
+            other._stages.update({name: self._stages[name] for name in same if name in self._stages})
+        return other
 
     @property
     def _bands(self) -> list[slice]:

@@ -13,7 +13,7 @@ from ...app.overlay_view import OverlayView, ProbabilityMap
 from ...app.results import Results
 from ...app.tools import Toolbox
 from ...app.workspace import Workspace
-from ...study import Region, rasterize
+from ...study import Region, Window, rasterize
 from ...study.project.records import ImageEntry
 from .rasters import Tile
 
@@ -112,7 +112,8 @@ def _sample(grid: np.ndarray, cell_size: float, tile: Tile) -> np.ndarray:
 
 
 def _predicted(prediction: Prediction, cutoff: float, tile: Tile) -> np.ndarray:
-    labels = _sample(prediction.labels, prediction.cell_size, tile)
+    window = Window(tile.rows.start, tile.columns.start, tile.rows.stop, tile.columns.stop)
+    labels = prediction.measured.sample(window, tile.step, roughly=True)
     return labels * (_sample(prediction.confidence, prediction.cell_size, tile) >= cutoff) if cutoff else labels
 
 
