@@ -76,7 +76,7 @@ def test_geojson_keeps_geometry_order_and_classes(tmp_path, seed):
 def test_every_feature_has_the_name_and_colour_that_qupath_requires(tmp_path):
     write_regions(tmp_path / "a.geojson", [Region(shapely.box(0, 0, 1, 1), "a")])
     [written] = json.loads((tmp_path / "a.geojson").read_text())["features"]
-    classification = {"name": "a", "color": [255, 212, 0]}
+    classification = {"name": "a", "color": [110, 232, 0]}
     assert written["properties"] == {"objectType": "annotation", "classification": classification}
 
 
@@ -86,9 +86,9 @@ def test_every_feature_has_the_name_and_colour_that_qupath_requires(tmp_path):
         ({"classification": {"name": "Tumor", "colorRGB": -3670016}}, "Tumor", "#c80000"),
         ({"classification": {"names": ["Tumor", "1+"], "color": [1, 2, 3, 9]}}, "Tumor: 1+", "#010203"),
         ({"classification": {"name": "1+", "parentClass": {"name": "Tumor"}, "colorRGB": 9}}, "Tumor: 1+", "#000009"),
-        ({"classification": " Tumor ", "name": "left"}, "Tumor", "#ffd400"),
+        ({"classification": " Tumor ", "name": "left"}, "Tumor", "#6ee800"),
         ({"name": "left", "color": [255.0, "0", 0]}, "left", "#ff0000"),
-        ({"classification": None, "color": "mauvish"}, "Unclassified", "#ffd400"),
+        ({"classification": None, "color": "mauvish"}, "Unclassified", "#6ee800"),
     ],
 )
 def test_qupath_classes_old_and_new(read, properties, name, color):

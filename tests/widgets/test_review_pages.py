@@ -38,7 +38,7 @@ def test_maps_cut_off_and_caption(user, trained):
     assert (layers[CONFIDENCE].name, layers[OVERLAY].visible) == ("Probability of Stroma", False)
     assert layers[CONFIDENCE].data[0][80, 160] == pytest.approx(prediction.probabilities[10, 20, 1])
     pick(review.maps, "Classes")
-    assert layers[OVERLAY].get_color(2)[:3] == pytest.approx(np.array([0x00, 0x72, 0xE8]) / 255, abs=0.01)
+    assert layers[OVERLAY].get_color(2)[:3] == pytest.approx(np.array([0x00, 0x9E, 0x9E]) / 255, abs=0.01)
     review.cutoff.setValue(75)
     clear = np.asarray(layers[OVERLAY].data[0])[::8, ::8] == 0
     np.testing.assert_array_equal(clear, prediction.confidence < 0.75)

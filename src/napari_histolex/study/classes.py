@@ -13,9 +13,12 @@ from ..base.names import name_key, natural_order
 IGNORE = "Ignore"  # marks folds and ink, which are neither learned from nor measured
 MAX_CLASSES = 255  # labels are bytes, and 0 is none
 
-# Pink and purple are left to the stain. Neighbours differ along blue-yellow and in lightness, which most colour-blind
-# readers see.
-_PALETTE = ("#ffd400", "#0072e8", "#00c48c", "#e8590c", "#7fe5ff", "#1b5e20", "#c6ff5c", "#12204d")
+# No stain is lime, teal or scarlet: pink and purple are left to H&E, brown and yellow to DAB, and blue to haematoxylin.
+# Neighbours differ in lightness, which colour-blind readers see.
+_PALETTE = (
+    *("#6ee800", "#009e9e", "#ff2a1f", "#7dfff0", "#0b5d1e", "#ff9d8a"),
+    *("#1a1a1a", "#d8ff8a", "#a3001b", "#00d68f", "#004f5e", "#8a9a00"),
+)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from .review import review_queue as review_queue
 from .rules.explanations import PooledExplanation as PooledExplanation
 from .rules.explanations import ResidualExplanation as ResidualExplanation
 from .settings import Settings as Settings
+from .similar import SimilarPatch as SimilarPatch
+from .similar import similar_patches as similar_patches
 from .validation import Evaluation as Evaluation
 from .validation import LearningCurve as LearningCurve
 from .validation import cross_validate as cross_validate

@@ -347,10 +347,10 @@ class TissueModel:
         return cls(*read_model(path, lambda read, r: RULES[r.settings.rule].load(read, r.settings, len(r.classes))))
 
 
-def warm_up() -> None:
+def warm_up(progress: Progress | None = None) -> None:
     """Compile the default rule's kernels, or load them from the cache, so that the first real run does not wait."""
     images = list(np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8))
-    TissueModel.train(images, ["a", "b"], max_iter=2).predict(images[0])
+    TissueModel.train(images, ["a", "b"], max_iter=2, progress=progress).predict(images[0], progress=progress)
 
 
 def check_study(study: Study, settings: Settings) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from html import escape
 from pathlib import Path
-from typing import ClassVar, Protocol
-from weakref import WeakMethod, WeakSet
+from typing import Protocol
+from weakref import WeakKeyDictionary, WeakMethod
 
 from psygnal import SignalInstance
 from qtpy.compat import isalive
@@ -13,11 +13,13 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QCloseEvent, QColor, QDragEnterEvent, QDropEvent, QIcon, QPixmap, QShowEvent
 from qtpy.QtWidgets import (
     QAbstractItemView,
+    QCheckBox,
     QComboBox,
     QFrame,
     QHBoxLayout,
     QHeaderView,
     QLabel,
+    QLineEdit,
     QMainWindow,
     QMenu,
     QMessageBox,
@@ -25,6 +27,7 @@ from qtpy.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QSlider,
     QTableView,
     QTableWidget,
     QTableWidgetItem,
@@ -34,7 +37,7 @@ from qtpy.QtWidgets import (
 
 from ...app.scheduler import Jobs
 
-_Link = tuple[SignalInstance, WeakMethod]
+Link = tuple[SignalInstance, WeakMethod]
 
 _DOCK_WIDTH = 290
 # Readable on both the dark and the light theme.
@@ -83,6 +86,54 @@ def chooser(tip: str) -> QComboBox:
     return made
 
 
+def switch(text: str, tip: str, action: Callable[[bool], object]) -> QCheckBox:
+    made = QCheckBox(text)
+    made.setToolTip(plain_tip(tip))
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.clicked.connect(lambda: action(made.isChecked()))
+    return made
+
+
+def text_field(placeholder: str, tip: str) -> QLineEdit:
+    made = QLineEdit()
+    made.setAcceptDrops(False)  # a dropped file is for the dock
+    made.setPlaceholderText(placeholder)
+    made.setToolTip(plain_tip(tip))
+    return made
+
+
+class Slider(QWidget):
+    """A slider between its name and its value, which never takes the keyboard."""
+
+    def __init__(self, title: str, tip: str, limits: tuple[int, int], action: Callable[[int], object]) -> None:
+        super().__init__()
+        self.bar, self._number = QSlider(Qt.Orientation.Horizontal), QLabel()
+        self.bar.setRange(*limits)
+        self.bar.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.bar.valueChanged.connect(lambda value: action(value))
+        self._number.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._number.setFixedWidth(self.fontMetrics().horizontalAdvance("00000"))
+        self.setToolTip(plain_tip(tip))
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in (QLabel(title), self.bar, self._number):
+            layout.addWidget(widget)
+
+    def show_value(self, value: int) -> None:
+        self.bar.blockSignals(True)
+        self.bar.setValue(value)
+        self.bar.blockSignals(False)
+        self._number.setNum(value)
+
+
+def keep_room(*widgets: QWidget) -> None:
+    """Let these widgets be hidden without moving their neighbours."""
+    for widget in widgets:
+        policy = widget.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        widget.setSizePolicy(policy)
+
+
 def menu_button(text: str, tip: str, fill: Callable[[QMenu], object]) -> QPushButton:
     """A button with a menu, which `fill` builds each time that it opens."""
     made = button(text, tip, lambda: None)
@@ -118,13 +169,14 @@ def confirmed(parent: QWidget, question: str) -> bool:
     return box.exec() == answers.Yes
 
 
-def row(*widgets: QWidget) -> QWidget:
+def row(*widgets: QWidget, grows: QWidget | None = None) -> QWidget:
+    """The widgets from left to right. Spare width goes to `grows`, or else to all."""
     made = QWidget()
     layout = QHBoxLayout(made)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(4)
     for widget in widgets:
-        layout.addWidget(widget)
+        layout.addWidget(widget, int(widget is grows))
     return made
 
 
@@ -248,20 +300,26 @@ class Question(QWidget):
         self.setVisible(bool(text))
 
 
+_watchers: WeakKeyDictionary[QWidget, tuple[Jobs, ...]] = WeakKeyDictionary()
+
+
+def watch_jobs(widget: QWidget, *lanes: Jobs) -> None:
+    """Note that this widget shows what becomes of these jobs."""
+    _watchers[widget] = lanes
+
+
+def is_watched(jobs: Jobs) -> bool:
+    """Whether the user can see what becomes of these jobs."""
+    return any(jobs in lanes and isalive(widget) and widget.isVisible() for widget, lanes in _watchers.items())
+
+
 class JobBar(QWidget):
     """The running job's progress with Cancel, or what became of the last one."""
-
-    _made: ClassVar[WeakSet[JobBar]] = WeakSet()
-
-    @classmethod
-    def is_showing(cls, jobs: Jobs) -> bool:
-        """Whether the user can see what becomes of these jobs."""
-        return any(bar._jobs is jobs and isalive(bar) and bar.isVisible() for bar in cls._made)
 
     def __init__(self, jobs: Jobs, cancel_tip: str = "Stop, and keep what there was before.") -> None:
         super().__init__()
         self._jobs = jobs
-        self._made.add(self)
+        watch_jobs(self, jobs)
         self.bar, self.message = QProgressBar(), text_label()
         self.cancel = button("Cancel", cancel_tip, jobs.cancel)
         self._running = row(self.bar, self.cancel)
@@ -286,7 +344,7 @@ def _accepted_files(event: QDropEvent | None) -> list[Path]:
     return paths
 
 
-def _disconnect(links: list[_Link], *_: object) -> None:
+def disconnect_links(links: list[Link], *_: object) -> None:
     for signal, method in links:
         if refresh := method():
             signal.disconnect(refresh)
@@ -302,10 +360,10 @@ class Dock(QWidget):
     def __init__(self, session: Closable, *, width: int = _DOCK_WIDTH, scrolls: bool = True) -> None:
         super().__init__()
         self._closable = session
-        self._links: list[_Link] = []
+        self._links: list[Link] = []
         self._listening = True
         # A window that closes destroys its docks with no event, and its session may still signal.
-        self.destroyed.connect(partial(_disconnect, self._links))
+        self.destroyed.connect(partial(disconnect_links, self._links))
         content = QWidget()
         self._column = QVBoxLayout(content)
         self._column.setContentsMargins(6, 6, 6, 6)
@@ -348,7 +406,7 @@ class Dock(QWidget):
             return
         self._listening = listening
         if not listening:
-            _disconnect(self._links)
+            disconnect_links(self._links)
             self.on_close()
             return
         for signal, method in self._links:

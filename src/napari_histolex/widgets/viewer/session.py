@@ -10,7 +10,7 @@ from qtpy.QtCore import QCoreApplication, QObject
 
 from ...app.scheduler import Jobs, Scheduler
 from ...app.session import Session
-from ..common.parts import JobBar
+from ..common.parts import is_watched
 from ..common.relay import post
 from .canvas import Canvas
 from .images import ImageLayers
@@ -68,5 +68,5 @@ class ViewerSession(Session):
 
 
 def _show_failure(jobs: Jobs) -> None:
-    if not JobBar.is_showing(jobs):
+    if not is_watched(jobs):
         show_error(jobs.message)
