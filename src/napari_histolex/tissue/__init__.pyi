@@ -3,6 +3,7 @@ from .explanation import explain as explain
 from .features.source import FeatureStore as FeatureStore
 from .measure.areas import lesions as lesions
 from .measure.areas import region_areas as region_areas
+from .measure.audit import Audit as Audit
 from .measure.settings import MeasureSettings as MeasureSettings
 from .model import TissueModel as TissueModel
 from .model import warm_up as warm_up
