@@ -17,7 +17,7 @@ from napari_histolex.tissue import Prediction
 NAMES, COLORS = ["=Tumour", "间质", "Fat"], ["#ff0000", "#0000ff", "#00ff00"]
 CLASSES = list(map(TissueClass, NAMES, COLORS))
 REGIONS = [Region(shapely.Point(500, 500).buffer(90), NAMES[0]), Region(shapely.box(10, 20, 110, 70), NAMES[1])]
-SUFFIXES = [".geojson", ".tif", ".csv", ".png"]
+SUFFIXES = [".geojson", ".tif", ".csv", ".png", ".svg", ".ome.tif"]
 
 
 def predicted(labels, cell, shape):

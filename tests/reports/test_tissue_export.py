@@ -38,6 +38,11 @@ def test_the_report_stands_alone_keeps_names_as_text_and_replaces_only_its_own_f
     assert table.loc[[NAMES[0], f"'{NAMES[1]}", "class"], "recall"].fillna(-1).tolist() == [0, 1, -1]
     assert pd.read_csv(tmp_path / "per_pixel_classes.csv")["pixels"].sum() == 81
 
+    assert "Measured against true share" not in page
+    page = export_evaluation(evaluation_of([[Region(shapely.box(0, 0, 32, 20), NAMES[1])], NAMES[0]]), tmp_path)
+    assert "Measured against true share" in page.read_text("utf-8")
+    assert pd.read_csv(tmp_path / "per_pixel_shares.csv")["true share"].tolist() == [0, 1]
+
     (tmp_path / "notes.csv").write_text("mine")
     export_evaluation(evaluation_of(NAMES[:2]), tmp_path)
     assert not list(tmp_path.glob("per_pixel*"))

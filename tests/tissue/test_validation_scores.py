@@ -3,6 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 import shapely
+from maps import CLASSES as TISSUES
+from maps import mapped
 from scipy import special, stats
 from sklearn import metrics
 
@@ -10,7 +12,7 @@ from napari_histolex.base.errors import HistolexError
 from napari_histolex.base.scores import resampled_interval
 from napari_histolex.study import Example, Image, Mask, Region, TissueClass, rasterize
 from napari_histolex.tissue import Evaluation, Prediction
-from napari_histolex.tissue.validation.wording import advice, headline
+from napari_histolex.tissue.validation.wording import advice, class_texts, headline
 
 NAMES = ["a", "b", "c"]
 CLASSES = [TissueClass(name, "red") for name in NAMES]
@@ -66,6 +68,24 @@ def test_scores_per_pixel_match_scikit_learn_with_glass_and_classes_in_another_o
     probabilities = grid[((rows + 0.5) // cell).astype(int), ((columns + 0.5) // cell).astype(int)]
     scores = Evaluation.from_predictions([(example, prediction)], CLASSES).scores
     check_against_scikit_learn(scores, mask[rows, columns] - 1, probabilities)
+
+
+def test_dice_and_areas_are_of_the_fine_map_with_its_empty_space_and_without_the_users_labels():
+    labels, truth = (np.tile(np.repeat([1, 2], [n, 100 - n]), (100, 1)) for n in (60, 40))
+    clear = np.tile(np.arange(100) >= 90, (100, 1))
+    mask = Mask(truth.repeat(2, 0).repeat(2, 1), dict(enumerate(TISSUES[:2], 1)))
+    prediction = mapped(labels, clear=clear, not_counted=["Stroma"]).with_painted(mask)
+    stroke = [Region(shapely.box(0, 0, 20, 20), "Tumour")]
+    classes = [TissueClass(name, "red") for name in TISSUES]
+    scores = Evaluation.from_predictions([(Example(blank((200, 200), "dense"), mask), prediction)], classes).scores
+    np.testing.assert_allclose(scores.dice, [2 * 40 / (40 + 60), 2 * 30 / (60 + 30), np.nan])
+    np.testing.assert_allclose(scores.area_error, [0.5, -0.5, np.nan])
+    np.testing.assert_allclose(scores.share_table().iloc[:, 2:], [[0.4, 2 / 3], [0.6, 1 / 3], [0, 0]])
+    assert all(words in headline(scores) for words in ("Dice: 0.733", "error: +50.0%", "by 26.7 points"))
+    assert class_texts(scores)["Area error"] == ["+50.0%", "-50.0%", "not scored"]
+    sparse = Evaluation.from_predictions([(Example(blank((200, 200)), stroke), prediction)], classes).scores
+    assert sparse.share_table().empty
+    assert "points" not in headline(sparse)
 
 
 def test_a_slide_is_sampled_in_little_memory():

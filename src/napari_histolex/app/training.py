@@ -136,7 +136,8 @@ def load_model(path: Path) -> TissueModel:
 
 def _validate(study: Study, settings: Settings, lessons: str, progress: Progress) -> Validated:
     from ..tissue.validation import cross_validate
-    from ..tissue.validation.wording import advice, headline, recall_texts
+    from ..tissue.validation.wording import advice, class_texts, headline
 
     result = cross_validate(study, settings, progress=progress)
-    return Validated(result, headline(result.scores), recall_texts(result.scores), advice(result), lessons, settings)
+    recalls = class_texts(result.scores)["Recall"]
+    return Validated(result, headline(result.scores), recalls, advice(result), lessons, settings)

@@ -36,7 +36,7 @@ def evaluate(
         from ..tissue import TissueModel, validation
         from ..tissue.validation.curve import draw_folds
         from ..tissue.validation.splits import labelled_part
-        from ..tissue.validation.wording import advice, headline, recall_texts
+        from ..tissue.validation.wording import advice, class_texts, headline
 
         check_folder(output)
         examples = labelled_part(open_study(study, encoding)).assuming(microns_per_pixel)
@@ -56,9 +56,8 @@ def evaluate(
     lines = [result.method]
     for scores in result.all_scores:
         lines.append(headline(scores))
-        lines += [
-            f"  Recall of {name!r}: {text}" for name, text in zip(scores.classes, recall_texts(scores), strict=True)
-        ]
+        for heading, texts in class_texts(scores).items():
+            lines += [f"  {heading} of {name!r}: {text}" for name, text in zip(scores.classes, texts, strict=True)]
     lines += advice(result)
     if drawn:
         lines += [drawn.method, *drawn.accuracy_table().round(1).to_string(index=False, na_rep="").splitlines()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,9 @@ from ..study import Image, Region, TissueClass, Window, rasterize, write_regions
 from ..study.classes import MAX_CLASSES
 from ..tissue import Prediction
 from .pictures import Overlay, overlay_picture, save_picture
+from .probabilities import OME_SUFFIXES, export_probabilities
 from .tracing import prediction_regions
+from .view_figure import export_figure
 
 _TILE = 512
 
@@ -33,12 +36,34 @@ class _Content:
     regions: Callable[[], Sequence[Region]]
     labels: Callable[[Window], np.ndarray]
     overlay: Overlay
+    figure: Callable[..., None]
 
 
 def export_prediction(
     path: PathLike, prediction: Prediction, image: Image, *, progress: Progress | None = None
 ) -> None:
-    """Write `.geojson`, a label `.tif`, a `.csv` with a row for each connected area, or a `.png` with a legend."""
+    """Write a prediction in the format that the suffix names.
+
+    Parameters
+    ----------
+    path
+        `.geojson`, a label `.tif`, a `.csv` with a row for each connected area, a `.png` with a legend of the areas,
+        a figure as `.svg` or `.pdf`, or the class probabilities as `.ome.tif`.
+    prediction, image
+        The map, and the image that it is of.
+    progress
+        Reports and cancels.
+
+    Examples
+    --------
+    >>> prediction = Prediction(np.float32([[[1, 0], [0, 1]]]), ["a", "b"], ["red", "blue"], 10, (10, 20))
+    >>> image = Image([np.zeros((10, 20, 3), np.uint8)])
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     export_prediction(f"{folder}/overlay.geojson", prediction, image)
+    """
+    if Path(path).name.lower().endswith(OME_SUFFIXES):
+        return export_probabilities(path, prediction, progress=progress)
     content = _Content(
         list(map(TissueClass, prediction.classes, prediction.colors)),
         prediction.image_shape,
@@ -46,6 +71,7 @@ def export_prediction(
         lambda: prediction_regions(prediction),
         prediction.prepare(progress and progress.quiet()).measured.sample,
         prediction,
+        partial(export_figure, image=image, prediction=prediction),
     )
     _export(Path(path), content, image, progress or Progress())
 
@@ -58,7 +84,7 @@ def export_regions(
     *,
     progress: Progress | None = None,
 ) -> None:
-    """Write `.geojson`, a label `.tif`, a `.csv` with a row for each region, or a `.png` with a legend."""
+    """Write `.geojson`, a label `.tif`, a `.csv` with a row for each region, or a `.png`, `.svg` or `.pdf`."""
     names = [item.name for item in classes]
     if unknown := {region.class_name for region in regions}.difference(names):
         raise HistolexError(f"A region has the class {min(unknown)!r}, which is not among the classes; add it.")
@@ -69,7 +95,8 @@ def export_regions(
         return rasterize([regions[index] for index in near], names, tile.shape, origin=(tile.top, tile.left))
 
     overlay = _RegionOverlay(regions, names, [item.color for item in classes], image)
-    content = _Content(classes, image.shape[:2], image.microns_per_pixel, lambda: regions, labels, overlay)
+    figure = partial(export_figure, image=image, regions=regions, classes=classes)
+    content = _Content(classes, image.shape[:2], image.microns_per_pixel, lambda: regions, labels, overlay, figure)
     _export(Path(path), content, image, progress or Progress())
 
 
@@ -92,8 +119,12 @@ def _export(path: Path, content: _Content, image: Image, progress: Progress) -> 
             picture = overlay_picture(image, content.overlay)
             progress.check()
             save_picture(picture, path)
+        case ".svg" | ".pdf":
+            content.figure(path, progress=progress)
         case _:
-            raise HistolexError(f"{path.name} names no format to export; end it in .geojson, .tif, .csv or .png.")
+            raise HistolexError(
+                f"{path.name} names no format to export; end it in .geojson, .tif, .csv, .png, .svg or .pdf."
+            )
 
 
 def _region_table(regions: Sequence[Region], microns_per_pixel: float | None) -> pd.DataFrame:

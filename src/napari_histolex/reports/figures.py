@@ -2,9 +2,12 @@
 
 import io
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from threading import Lock
+from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.colors import Colormap, LinearSegmentedColormap, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -15,6 +18,10 @@ from .fonts import families, has_glyph
 OWN_COLOR = "own colour"  # the `gid` of a text that the theme leaves alone
 DPI = 96
 FONT_SIZE = 8
+_EDITABLE_TEXT: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+}  # journals refuse the default Type 3 fonts
 _drawing = Lock()  # matplotlib's caches of text layout are shared between figures
 
 
@@ -47,15 +54,22 @@ class Theme:
         return LinearSegmentedColormap.from_list("ramp", [faint, color]).with_extremes(bad=self.muted)
 
 
-def render(draw: Callable[[Figure], object], theme: Theme, size: tuple[int, int], scale: float = 1.0) -> bytes:
-    """A PNG of what `draw` puts on a figure of `size` logical pixels, with `scale` real pixels to each."""
+def render(
+    draw: Callable[[Figure], object], theme: Theme, size: tuple[float, float], scale: float = 1.0, **saving: Any
+) -> bytes:
+    """What `draw` puts on a figure of `size` logical pixels, with `scale` real pixels to each.
+
+    It is a PNG, unless the options for `Figure.savefig` name another format.
+    """
     with _drawing:
         figure = Figure((size[0] / DPI, size[1] / DPI), dpi=DPI * scale, facecolor=theme.paper, layout="constrained")
         draw(figure)
         _dress(figure, theme)
-        png = io.BytesIO()
-        figure.savefig(png, format="png", dpi="figure", facecolor=theme.paper, metadata={"Software": SOFTWARE})
-        return png.getvalue()
+        saving = {"format": "png"} | saving
+        signed = {"Software" if saving["format"] == "png" else "Creator": SOFTWARE}
+        with nullcontext() if saving["format"] == "png" else rc_context(_EDITABLE_TEXT):
+            figure.savefig(file := io.BytesIO(), dpi="figure", facecolor=theme.paper, metadata=signed, **saving)
+        return file.getvalue()
 
 
 def literal(text: str, limit: int = 24) -> str:

@@ -18,10 +18,10 @@ from ..tissue.validation.wording import advice, headline
 from .export_folder import ExportFolder
 from .figures import Theme, render
 from .html import render_page
-from .tissue_figures import draw_comparison, draw_confusion, draw_curve, draw_reliability, draw_roc
+from .tissue_figures import draw_comparison, draw_confusion, draw_curve, draw_reliability, draw_roc, draw_shares
 
 _WIDE, _NARROW, _SCALE = 800, 500, 2
-_TABLES = ("summary", "classes", "confusion", "roc", "reliability")
+_TABLES = ("summary", "classes", "confusion", "roc", "reliability", "shares")
 _SHEETS = ("outcomes", "curve", "curve_table1", "curve_table2")
 
 
@@ -61,6 +61,8 @@ def _sheets(evaluation: Evaluation, curve: LearningCurve | None) -> dict[str, pd
             "units": scores.n_units,
             "classes scored": np.count_nonzero(scores.cases),
         }
+        if scores.per == "pixel":
+            summary["mean Dice"] = scores.mean_dice
         tables = {
             "summary": pd.DataFrame([summary]),
             "classes": scores.class_table(),
@@ -68,6 +70,8 @@ def _sheets(evaluation: Evaluation, curve: LearningCurve | None) -> dict[str, pd
             "roc": _roc_table(scores),
             "reliability": scores.reliability(),
         }
+        if len(shares := scores.share_table()):
+            tables["shares"] = shares
         sheets |= {f"per_{scores.per}_{name}": table for name, table in tables.items()}
     if curve:
         sheets |= {"curve": curve.accuracy_table(), "curve_table1": curve.class_table()}
@@ -108,6 +112,8 @@ def _report(
             "headline": headline(scores),
             "confusion": png(partial(draw_confusion, scores=scores, theme=theme), _NARROW, tall),
             "roc": png(partial(draw_roc, scores=scores, colors=evaluation.colors, theme=theme), _NARROW, 340),
+            "shares": len(scores.share_table())
+            and png(partial(draw_shares, scores=scores, colors=evaluation.colors, theme=theme), _NARROW, 340),
             "reliability": png(partial(draw_reliability, scores=scores, theme=theme), _NARROW, 340),
         }
         for scores in evaluation.all_scores

@@ -2,19 +2,18 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
-from skimage.segmentation import find_boundaries
 
-from ..study import Example
+from ..study import Example, Window
 from ..tissue import Prediction
 from ..tissue.validation import Evaluation, LearningCurve, Scores
 from ..tissue.validation.curve import SIZE
 from ..tissue.validation.scores import CALIBRATION_BINS, UNCLASSIFIED
 from ..tissue.validation.truth import label_grid
 from .figures import DPI, FONT_SIZE, OWN_COLOR, Theme, literal
+from .view_figure import tinted
 
 _MOST_ANNOTATED, _MOST_NAMED = 10, 32  # classes
 _LEGEND_ROW = 14  # pixels
@@ -48,6 +47,17 @@ def draw_roc(figure: Figure, scores: Scores, colors: list[str], theme: Theme) ->
     _legend(figure, lines, [f"{literal(scores.classes[index], 16)}  {auc[index]:.3f}" for index in drawn])
 
 
+def draw_shares(figure: Figure, scores: Scores, colors: list[str], theme: Theme) -> None:
+    axes, dots, names = _unit_square(figure, theme, "True share", "Measured share"), [], []
+    for name, rows in scores.share_table().groupby("class", sort=False):
+        style = {"color": colors[scores.classes.index(name)], "mec": theme.ink, "mew": 0.3, "ms": 5, "alpha": 0.85}
+        dots += axes.plot(rows["true share"], rows["measured share"], "o", **style)
+        names.append(literal(name, 16))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    _legend(figure, dots, names)
+
+
 def draw_reliability(figure: Figure, scores: Scores, theme: Theme) -> None:
     axes, bins = _unit_square(figure, theme, "Confidence", "Accuracy"), scores.reliability()
     centres = (np.minimum(bins["confidence"] * CALIBRATION_BINS // 1, CALIBRATION_BINS - 1) + 0.5) / CALIBRATION_BINS
@@ -70,10 +80,10 @@ def draw_curve(figure: Figure, curve: LearningCurve, theme: Theme) -> None:
 def draw_comparison(figure: Figure, evaluation: Evaluation, example: Example, prediction: Prediction) -> None:
     """The image, under its labels, and under its prediction."""
     step = max(1.0, max(example.image.shape) / _THUMBNAIL)
-    pixels, palette = example.image.read(step=step), to_rgba_array(["none", *evaluation.colors])
+    pixels = example.image.read(step=step)
     overlays = {
         "Labelled": (example.class_names, label_grid(example, example.class_names, step)),
-        "Predicted": (prediction.classes, prediction.to_mask(step)),
+        "Predicted": (prediction.classes, prediction.cleaned.sample(Window.whole(pixels.shape), step)),
     }
     shown: set[int] = set()
     for axes, title in zip(figure.subplots(1, 3), ["Image", *overlays], strict=True):
@@ -83,9 +93,7 @@ def draw_comparison(figure: Figure, evaluation: Evaluation, example: Example, pr
             names, labels = overlays[title]
             values = np.r_[0, evaluation.indices(names) + 1][labels]
             shown.update(np.unique(values[values > 0] - 1).tolist())
-            tint = palette[values]
-            tint[..., 3] *= np.where(find_boundaries(labels, mode="inner"), 1, _OPACITY)
-            axes.imshow(tint)
+            axes.imshow(tinted(values, evaluation.colors, _OPACITY))
     keys = [Line2D([], [], color=evaluation.colors[index], linewidth=6) for index in sorted(shown)]
     _legend(figure, keys, [literal(evaluation.classes[index], 16) for index in sorted(shown)])
 

@@ -75,7 +75,8 @@ def is_own_picture(path: Path) -> bool:
         if path.suffix.lower() in TIFF_SUFFIXES:
             with tifffile.TiffFile(path) as tiff:
                 page = tiff.pages.first
-                return page.photometric == _PHOTOMETRIC.PALETTE and '"classes": [' in page.description
+                is_mask = page.photometric == _PHOTOMETRIC.PALETTE and '"classes": [' in page.description
+                return is_mask or page.software == SOFTWARE
     return False
 
 

@@ -12,12 +12,14 @@ from ...base.names import name_key
 from ...base.scores import Estimate
 from ...study import Example, TissueClass
 from ..folds import HeldOut, patient_key
+from ..measure.spans import tally
 from ..prediction import Prediction
 from ..settings import Settings
 from .scores import Per, Scores
 from .truth import labelled_cells
 
 _WORST_KEPT = 8
+_DENSE = 0.5  # of an image's tissue; sparser labels say nothing about its shares
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Outcome:
 
 class Evaluation:
     """Scores per image for whole-image labels, and per pixel for regions and masks.
+
+    Pixels are scored on the map as it is measured, but with every class and with nothing that the user painted.
 
     Attributes
     ----------
@@ -131,23 +135,26 @@ class Evaluation:
         label, whole = example.image_label, example.labels.whole
         # A labelled pixel beside an Ignore region may share its cell, so pixels are scored on every cell.
         everywhere, prediction = prediction, prediction.without(example.labels)
-        result = None
+        name, result = example.image.name or f"number {len(self.outcomes) + 1}", None
         if label and self._indices.get(name_key(label), -1) in known:
             called = self.indices([prediction.likeliest]) if prediction.likeliest else np.array([len(self.classes)])
             mean = prediction.mean_probabilities[None]
             result = self._count("image", unit, self.indices([label]), called, mean, known, np.ones(1))
         if not whole:
-            classes, cells, pixels = labelled_cells(example, prediction)
+            classes, mapped, cells, pixels = labelled_cells(example, everywhere)
             if (kept := np.isin(labelled[classes], known)).any():
                 place = np.unravel_index(cells[kept], prediction.labels.shape)
-                called = np.r_[len(self.classes), known][everywhere.labels[place]]
+                called = np.r_[len(self.classes), known][mapped[kept]]
                 truth = labelled[classes[kept]]
                 result = self._count("pixel", unit, truth, called, everywhere.probabilities[place], known, pixels[kept])
+                if result[0].sum() >= _DENSE * tally(prediction.cleaned, len(known))[0].sum():
+                    self.scores_per["pixel"].add_shares(name, result[0], known)
         if result is None:
             return
         self._kinds["image" if whole else "pixel"] += 1
-        name = example.image.name or f"number {len(self.outcomes) + 1}"
-        outcome = Outcome(name, example.patient, label, prediction.likeliest, *result, bool(prediction.unfamiliar))
+        confusion, belief = result
+        accuracy = float(confusion.trace() / confusion.sum())
+        outcome = Outcome(name, example.patient, label, prediction.likeliest, accuracy, belief, prediction.unfamiliar)
         self.outcomes.append(outcome)
         if outcome.accuracy < 1:
             ranked = sorted([*self.worst, (outcome, example, prediction)], key=lambda entry: _badness(entry[0]))
@@ -162,13 +169,13 @@ class Evaluation:
         probabilities: np.ndarray,
         known: np.ndarray,
         weights: np.ndarray,
-    ) -> tuple[float, float]:
-        """Add cases with probabilities for the classes `known`; give their accuracy and true class's probability."""
+    ) -> tuple[np.ndarray, float]:
+        """Add cases with probabilities for the classes `known`; give their confusion and true class's probability."""
         spread = np.zeros((len(truth), len(self.classes)))
         spread[:, known] = probabilities
         confusion = self.scores_per[per].add(unit, truth, called, spread, weights)
         belief = np.average(spread[np.arange(len(truth)), truth], weights=weights)
-        return float(confusion.trace() / confusion.sum()), float(belief)
+        return confusion, float(belief)
 
 
 def _badness(outcome: Outcome) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...base.errors import HistolexError
@@ -10,6 +11,7 @@ from ...base.words import counted, quoted
 from ...progress import Progress
 from ...study import Example, Study, TissueClass
 from ..folds import HeldOut, patient_key
+from ..measure.settings import MeasureSettings
 from ..model import TissueModel
 from ..settings import Settings
 from .evaluation import Evaluation
@@ -58,12 +60,13 @@ def cross_validate(
     settings: Settings | None = None,
     *,
     n_folds: int = 5,
+    measuring: MeasureSettings | None = None,
     progress: Progress | None = None,
     **changes: Any,
 ) -> Evaluation:
     """Train a model for each fold of `split_study`, and score it on what the fold holds out.
 
-    `changes` are fields of `Settings`, by name.
+    `measuring` gives the clean-up of the maps that are scored. `changes` are fields of `Settings`, by name.
     """
     study, progress = labelled_part(study), progress or Progress()
     settings = (settings or Settings()).changed(**changes)
@@ -83,7 +86,7 @@ def cross_validate(
             failures.append(error)
             continue
         testing = part.part(_TRAINING_SHARE, 1, f"{title}: testing")
-        copies += score_unseen(evaluation, model, fold.test, testing, MAY_SHARE[split.held_out]).total()
+        copies += score_unseen(evaluation, model, fold.test, testing, MAY_SHARE[split.held_out], measuring).total()
     if len(evaluation.classes) - len(evaluation.unscored) < 2:
         cause = failures[0] if failures else "The held-out labels are on copies of training images, or off the images."
         raise HistolexError(f"Fewer than two classes could be scored. {cause}")
@@ -109,6 +112,7 @@ def score_unseen(
     examples: Sequence[Example],
     progress: Progress,
     allowed: Sequence[str] = (),
+    measuring: MeasureSettings | None = None,
 ) -> Counter[str]:
     """Add the examples that are new to the model, and count the others by what it had seen of them."""
     left_out: Counter[str] = Counter()
@@ -117,5 +121,8 @@ def score_unseen(
         if (seen := model.has_seen(example)) and seen not in allowed:
             left_out[seen] += 1
         else:
-            evaluation.add(example, model.predict(example.image, progress=progress.quiet()))
+            prediction = model.predict(example.image, progress=progress.quiet())
+            if measuring:  # unchecked, as it may name a class that this model's fold lacks
+                prediction = replace(prediction, measuring=measuring)
+            evaluation.add(example, prediction if example.labels.whole else prediction.prepare(progress.quiet()))
     return left_out

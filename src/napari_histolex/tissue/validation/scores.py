@@ -24,6 +24,7 @@ class Scores:
         self._units: dict[Hashable, np.ndarray] = {}
         self._histograms = np.zeros((len(classes), 2, _ROC_BINS))  # class, other or own cases, probability
         self._bins = np.zeros((3, CALIBRATION_BINS))  # cases, summed confidence and right answers
+        self._shares: list[tuple[str, str, float, float]] = []
 
     def add(
         self, unit: Hashable, truth: np.ndarray, called: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
@@ -36,10 +37,19 @@ class Scores:
             odds = logit(probabilities[:, index].clip(0, 1)).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
             levels = np.rint((odds / _MOST_LOG_ODDS + 1) / 2 * (_ROC_BINS - 1)).astype(int)
             histogram += np.bincount((truth == index) * _ROC_BINS + levels, weights, histogram.size).reshape(2, -1)
+        if self.per == "pixel":  # probabilities belong to cells, and the map may differ from them within a cell
+            called = np.where(probabilities.any(axis=1), probabilities.argmax(axis=1), n)
         confidence = np.where(called < n, probabilities[np.arange(len(called)), called % n], 0)
         bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
         self._bins += [np.bincount(bins, weights * each, CALIBRATION_BINS) for each in (1, confidence, truth == called)]
         return confusion
+
+    def add_shares(self, image: str, confusion: np.ndarray, classes: np.ndarray) -> None:
+        """Note the true and measured shares of these classes in a densely labelled image, from its confusion."""
+        true, measured = (
+            areas / max(areas.sum(), 1) for areas in (confusion.sum(axis=1), confusion[:, :-1].sum(axis=0))
+        )
+        self._shares += [(image, self.classes[index], true[index], measured[index]) for index in sorted(classes)]
 
     @property
     def n_units(self) -> int:
@@ -76,6 +86,26 @@ class Scores:
         return _ratio(2 * self.confusion.diagonal(), (self.cases + self._called) * (self.cases > 0))
 
     @property
+    def mean_dice(self) -> float:
+        return float(np.nanmean(self.dice))
+
+    @property
+    def area_error(self) -> np.ndarray:
+        """How much larger each class's area is in the map than in the labels, as a share of the latter."""
+        return _ratio(self._called, self.cases) - 1
+
+    def share_table(self) -> pd.DataFrame:
+        """Each class's true and measured share of each image that is densely labelled."""
+        return pd.DataFrame(self._shares, columns=["image", "class", "true share", "measured share"])
+
+    @property
+    def share_error(self) -> np.ndarray:
+        """The mean distance between each class's measured and true share, over the densely labelled images."""
+        table = self.share_table()
+        gaps = (table["measured share"] - table["true share"]).abs().astype(float)
+        return np.where(self.cases > 0, gaps.groupby(table["class"]).mean().reindex(self.classes), np.nan)
+
+    @property
     def balanced_accuracy(self) -> Estimate:
         """The mean recall, with an interval from resampling the units."""
         scored, by_unit = self.cases > 0, self._by_unit
@@ -105,7 +135,8 @@ class Scores:
 
     def class_table(self) -> pd.DataFrame:
         figures = {"recall": self.recall, "precision": self.precision, "AUC": self.auc}
-        figures |= {"Dice": self.dice} if self.per == "pixel" else {}
+        figures |= {"Dice": self.dice, "area error": self.area_error} if self.per == "pixel" else {}
+        figures |= {"share error": self.share_error} if self._shares else {}
         return pd.DataFrame({"class": self.classes, f"{self.per}s": self.cases.astype(np.int64), **figures})
 
     @property

@@ -13,9 +13,12 @@ _MOST_SAMPLES = 4_000_000  # of one image; past this, labels are read on a coars
 _TILE = 1024
 
 
-def labelled_cells(example: Example, prediction: Prediction) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each class in each cell: its index in `example.class_names`, the cell's flat index, and its pixels there."""
-    step = _step(example)
+def labelled_cells(example: Example, prediction: Prediction) -> tuple[np.ndarray, ...]:
+    """The labelled pixels in groups, as four arrays.
+
+    They hold each group's index in `example.class_names`, label in the cleaned map, cell's flat index, and pixels.
+    """
+    step, n_labels = _step(example), len(prediction.classes) + 1
     n_rows, n_columns = prediction.probabilities.shape[:2]
     found = [np.zeros((2, 0), np.int64)]
     for tile, values in _labelled_tiles(example, step):
@@ -23,10 +26,12 @@ def labelled_cells(example: Example, prediction: Prediction) -> tuple[np.ndarray
             np.minimum((np.arange(span.start, span.stop) + 0.5) * step // prediction.cell_size, n - 1).astype(np.int64)
             for span, n in zip(tile.slices, (n_rows, n_columns), strict=True)
         )
-        codes = ((values.astype(np.int64) - 1) * n_rows + rows[:, None]) * n_columns + columns
+        pairs = (values.astype(np.int64) - 1) * n_labels + prediction.cleaned.sample(tile, step)
+        codes = (pairs * n_rows + rows[:, None]) * n_columns + columns
         found.append(np.array(np.unique(codes[values > 0], return_counts=True)))
     codes, counts = np.hstack(found)
-    return codes // (n_rows * n_columns), codes % (n_rows * n_columns), counts * float(step**2)
+    pairs, cells = np.divmod(codes, n_rows * n_columns)
+    return *np.divmod(pairs, n_labels), cells, counts * float(step**2)
 
 
 def labelled_area(example: Example) -> float:

@@ -13,11 +13,24 @@ _WEAK_RECALL = 0.8
 def headline(scores: Scores) -> str:
     n_scored, n_classes = np.count_nonzero(scores.cases), len(scores.classes)
     part = f", over {n_scored} of {n_classes} classes" if n_scored < n_classes else ""
-    return f"Balanced accuracy per {scores.per}: {scores.balanced_accuracy}{part}."
+    text = f"Balanced accuracy per {scores.per}: {scores.balanced_accuracy}{part}."
+    if scores.per == "pixel":
+        largest = scores.area_error[np.nanargmax(np.abs(scores.area_error))]
+        text += f" Mean Dice: {scores.mean_dice:.3f}. Largest area error: {largest:+z.1%}."
+    if np.isfinite(errors := scores.share_error).any():
+        text += f" The shares of an image are off by {100 * np.nanmean(errors):.1f} points on average."
+    return text
 
 
-def recall_texts(scores: Scores) -> list[str]:
-    return ["not scored" if np.isnan(recall) else f"{recall:.1%}" for recall in scores.recall]
+def class_texts(scores: Scores) -> dict[str, list[str]]:
+    """Under each heading, a figure for each class."""
+    figures = {"Recall": (scores.recall, ".1%")}
+    if scores.per == "pixel":
+        figures |= {"Dice": (scores.dice, ".3f"), "Area error": (scores.area_error, "+z.1%")}
+    return {
+        heading: ["not scored" if np.isnan(value) else format(value, form) for value in values]
+        for heading, (values, form) in figures.items()
+    }
 
 
 def advice(evaluation: Evaluation) -> list[str]:
@@ -46,5 +59,5 @@ def _weakness(scores: Scores, index: int) -> str:
     rival = int(errors.argmax())
     start = f"The weakest class is {scores.classes[index]!r}: {errors[rival]:.0%} of its {scores.per}s are"
     if rival == len(scores.classes):
-        return f"{start} left unclassified, as glass. Check that its labels lie on tissue."
+        return f"{start} left unclassified, as glass or empty space. Check that its labels lie on tissue."
     return f"{start} taken for {scores.classes[rival]!r}. Label more of both where they look alike."
