@@ -81,7 +81,7 @@ def test_dice_and_areas_are_of_the_fine_map_with_its_empty_space_and_without_the
     np.testing.assert_allclose(scores.dice, [2 * 40 / (40 + 60), 2 * 30 / (60 + 30), np.nan])
     np.testing.assert_allclose(scores.area_error, [0.5, -0.5, np.nan])
     np.testing.assert_allclose(scores.share_table().iloc[:, 2:], [[0.4, 2 / 3], [0.6, 1 / 3], [0, 0]])
-    assert all(words in headline(scores) for words in ("Dice: 0.733", "error: +50.0%", "by 26.7 points"))
+    assert all(words in headline(scores) for words in ("Dice: 0.733", "error: +50.0%", "error: 26.7 points"))
     assert class_texts(scores)["Area error"] == ["+50.0%", "-50.0%", "not scored"]
     sparse = Evaluation.from_predictions([(Example(blank((200, 200)), stroke), prediction)], classes).scores
     assert sparse.share_table().empty

@@ -18,7 +18,7 @@ def headline(scores: Scores) -> str:
         largest = scores.area_error[np.nanargmax(np.abs(scores.area_error))]
         text += f" Mean Dice: {scores.mean_dice:.3f}. Largest area error: {largest:+z.1%}."
     if np.isfinite(errors := scores.share_error).any():
-        text += f" The shares of an image are off by {100 * np.nanmean(errors):.1f} points on average."
+        text += f" Largest share error: {100 * np.nanmax(errors):.1f} points an image."
     return text
 
 
