@@ -9,6 +9,7 @@ from napari_histolex.study import (
     Region,
     TissueClass,
     rasterize,
+    read_analysis_regions,
     read_regions,
     write_regions,
 )
@@ -88,11 +89,43 @@ def test_every_feature_has_the_name_and_colour_that_qupath_requires(tmp_path):
         ({"classification": {"name": "1+", "parentClass": {"name": "Tumor"}, "colorRGB": 9}}, "Tumor: 1+", "#000009"),
         ({"classification": " Tumor ", "name": "left"}, "Tumor", "#6ee800"),
         ({"name": "left", "color": [255.0, "0", 0]}, "left", "#ff0000"),
-        ({"classification": None, "color": "mauvish"}, "Unclassified", "#6ee800"),
+        ({"classification": None, "name": "left", "color": "mauvish"}, "left", "#6ee800"),
+        ({"classification": '{"name": "Tumor", "color": [1, 2, 3]}'}, "Tumor", "#010203"),
+        ({"classification": "{'names': ['Tumor', '1+'], 'color': (1, 2, 3)}"}, "Tumor: 1+", "#010203"),
+        ({"classification": ["Tumor", "1+"]}, "Tumor: 1+", "#6ee800"),
+        ({"classification": {"name": "Artefact*", "color": [1, 2, 3]}}, "Ignore", "#808080"),
     ],
 )
 def test_qupath_classes_old_and_new(read, properties, name, color):
     assert read(feature(shapely.box(0, 0, 1, 1), **properties)).classes == [TissueClass(name, color)]
+
+
+def test_frames_cores_and_region_stars_are_for_analysis_and_erase_no_label(read, tmp_path):
+    tumour, frame = shapely.box(2, 2, 8, 8), shapely.box(4, 4, 6, 6)
+    found = read(
+        [
+            feature(tumour, classification="Tumor"),
+            feature(frame),
+            feature(frame, name="hotspot"),
+            feature(frame, classification="Region*"),
+            feature(frame, objectType="tmaCore", name="A-1", classification="Tumor"),
+            feature(frame, objectType="tmaCore", name="A-2", isMissing=True),
+        ]
+    )
+    assert (found, found.skipped) == ([Region(tumour, "Tumor")], {"missing core": 1})
+    assert [each.class_name for each in found.analysis] == ["Region 1", "hotspot", "Region*", "A-1"]
+    write_regions(tmp_path / "b.geojson", found, analysis=found.analysis)
+    again = read_regions(tmp_path / "b.geojson")
+    assert (again, again.analysis) == (found, found.analysis)
+
+
+def test_every_area_of_an_analysis_file_has_a_name_of_its_own(tmp_path):
+    square = shapely.Polygon(SQUARE)
+    stated = [{"name": "007", "classification": "a"}, {"classification": "a"}, {"classification": "a"}, {}] * 100
+    stated.append({"objectType": "cell", "classification": "a"})
+    (tmp_path / "a.json").write_text(json.dumps([feature(square, **each) for each in stated]))
+    names = [each.class_name for each in read_analysis_regions(tmp_path / "a.json")]
+    assert (names[:5], len(set(names))) == (["007", "a", "a (2)", "Region 4", "007 (2)"], 400)
 
 
 def test_what_is_no_area_is_counted(read):
@@ -104,7 +137,7 @@ def test_what_is_no_area_is_counted(read):
             feature(shapely.Polygon([(0, 0), (1, 1), (2, 2)])),
         ]
     )
-    assert found == [Region(square, "Unclassified")]
+    assert (found, found.analysis) == ([], [Region(square, "Region 1")])
     assert found.skipped == {"line": 1, "point": 1, "empty outline": 1, "unclassified detection": 1}
 
 
@@ -118,7 +151,8 @@ def test_nested_outlines_show_in_any_order(read, seed):
 def test_asap_groups_dots_and_decimal_commas(read, encoding):
     box = [(0, 0), ("2,5", 0), ("2,5", 4), (0, 4)]
     found = read(asap(("Rectangle", "Tumör", box), ("Dot", "x", [(1, 1)]), ("Polygon", "None", SQUARE)), encoding)
-    assert [(each.class_name, each.geometry.area) for each in found] == [("Unclassified", 100), ("Tumör", 10)]
+    assert [(each.class_name, each.geometry.area) for each in found] == [("Tumör", 10)]
+    assert [each.geometry.area for each in found.analysis] == [100]
     assert (found.classes[0], found.skipped) == (TissueClass("Tumör", "#64fe2e"), {"point": 1})
 
 
@@ -147,7 +181,7 @@ def test_imagescope_holes_islands_ellipses_and_colours(read):
     [
         ("[" * 200 + "]" * 200, "nested over 100"),
         ("<Annotations>" * 200 + "</Annotations>" * 200, "nested over 100"),
-        ([feature(shapely.box(0, 0, 1, 1))] * 200, "nested over 100"),
+        ([feature(shapely.box(0, 0, 1, 1), name="a")] * 200, "nested over 100"),
         ([feature(shapely.box(i, 0, i + 1, 1), name=f"c{i}") for i in range(256)], "over 255 classes"),
         (asap(("Polygon", "a", [("nan", 0), *SQUARE])), "coordinate|closed"),
         (feature(shapely.box(0, 0, 1e300, 1)), "coordinate"),
@@ -192,14 +226,14 @@ def test_other_json_and_xml_files_are_not_claimed(tmp_path):
         ("qupath_multipolygon.geojson", 151, 43, 3),
         ("qupath_names_only.geojson", 3, 2, 0),
         ("qupath_old_list.json", 2, 2, 0),
-        ("qupath_one_feature_hole.geojson", 1, 1, 0),
+        ("qupath_one_feature_hole.geojson", 1, 0, 0),
         ("qupath_with_points.geojson", 6, 2, 3),
     ],
 )
 def test_real_files(data, tmp_path, name, regions, classes, points):
     assert is_region_file(data / "regions" / name)
     found = read_regions(data / "regions" / name)
-    assert (len(found), len(found.classes), found.skipped.total()) == (regions, classes, points)
+    assert (len(found) + len(found.analysis), len(found.classes), found.skipped.total()) == (regions, classes, points)
     write_regions(tmp_path / "a.geojson", found, found.classes)
     assert read_regions(tmp_path / "a.geojson") == found
 

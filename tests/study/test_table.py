@@ -4,6 +4,7 @@ import pytest
 
 from napari_histolex import HistolexError
 from napari_histolex.study import Mask, read_study
+from napari_histolex.study.table import StudyTable
 
 
 def described(path):
@@ -102,3 +103,11 @@ def test_mask_values_must_be_classes():
         Mask(np.array([[1, 3]]), {1: "a"})
     with pytest.raises(HistolexError, match="whole numbers"):
         Mask(np.array([[0.5, 1]]))
+
+
+def test_a_row_has_its_analysis_file_and_its_own_columns_as_text(study_table):
+    study_table.write_text("id,image,Analysis,grade,grade\n007,0.png,a.geojson,1.50,NA\n1e3,1.png,,,2")
+    first, second = StudyTable(study_table).rows
+    assert (first.analysis, second.analysis) == (study_table.with_name("a.geojson"), None)
+    assert first.others == {"id": "007", "grade": "1.50", "grade (2)": "NA"}
+    assert second.others == {"id": "1e3", "grade": "", "grade (2)": "2"}

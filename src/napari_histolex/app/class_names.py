@@ -6,10 +6,9 @@ from itertools import count
 from ..base.errors import HistolexError
 from ..base.names import name_key
 from ..study import TissueClass, default_color
-from ..study.classes import MAX_CLASSES, is_ignore, unused_colors
+from ..study.classes import IGNORE_COLOR, MAX_CLASSES, is_ignore, unused_colors
 
 STARTING_CLASSES = tuple(TissueClass(name, default_color(index)) for index, name in enumerate(["Tumour", "Stroma"]))
-_IGNORE_COLOR = "#808080"
 
 
 def spelt_as(name: str, names: Iterable[str]) -> str | None:
@@ -34,4 +33,4 @@ def new_class(name: str, colors: Mapping[str, str]) -> TissueClass:
     name = checked_name(name, colors)
     if len(colors) >= MAX_CLASSES:
         raise HistolexError(f"There can be at most {MAX_CLASSES} classes: merge or delete some.")
-    return TissueClass(name, _IGNORE_COLOR if is_ignore(name) else next(unused_colors(colors.values())))
+    return TissueClass(name, IGNORE_COLOR if is_ignore(name) else next(unused_colors(colors.values())))

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 
 def plain_text(text: str) -> str:
@@ -13,6 +15,23 @@ def name_key(name: str) -> str:
     """What two spellings of one name share. People vary case, spacing and full stops, and programs write 7 as 7.0."""
     key = plain_text(name)
     return key[:-2] if key.endswith(".0") and key[:-2].isdecimal() else key.rstrip(".。") or key
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """The names, with a number after each that came before.
+
+    >>> unique_names(["a", "A", "a (2)", "b"])
+    ['a', 'A (3)', 'a (2)', 'b']
+    """
+    taken, numbers, unique = set(map(name_key, names)), dict[str, Iterator[int]](), []
+    for name in names:
+        if (key := name_key(name)) in numbers:
+            unique.append(next(new for n in numbers[key] if name_key(new := f"{name} ({n})") not in taken))
+            taken.add(name_key(unique[-1]))
+        else:
+            numbers[key] = count(2)
+            unique.append(name)
+    return unique
 
 
 def header_key(name: str) -> str:

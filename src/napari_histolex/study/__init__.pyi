@@ -4,6 +4,7 @@ from .examples import Example as Example
 from .examples import Study as Study
 from .formats.image_files import as_image as as_image
 from .formats.image_files import read_image as read_image
+from .formats.region_files import read_analysis_regions as read_analysis_regions
 from .formats.region_files import read_regions as read_regions
 from .formats.region_files import write_regions as write_regions
 from .images import Image as Image

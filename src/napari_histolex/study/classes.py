@@ -11,6 +11,7 @@ from ..base.errors import HistolexError
 from ..base.names import name_key, natural_order
 
 IGNORE = "Ignore"  # marks folds and ink, which are neither learned from nor measured
+IGNORE_COLOR = "#808080"
 MAX_CLASSES = 255  # labels are bytes, and 0 is none
 
 # No stain is lime, teal or scarlet: pink and purple are left to H&E, brown and yellow to DAB, and blue to haematoxylin.

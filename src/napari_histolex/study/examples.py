@@ -11,6 +11,7 @@ import shapely
 
 from ..base.errors import HistolexError
 from .classes import TissueClass, default_color, is_ignore, with_new_classes
+from .formats.drawings import RegionFile
 from .formats.image_files import as_image
 from .images import Image
 from .labels import GivenLabels, Labels, MarkedImage, Regions, as_labels
@@ -47,7 +48,7 @@ class Example:
     def __init__(
         self, image: Image, labels: GivenLabels, patient: str | None = None, diagnosis: str | None = None
     ) -> None:
-        labels = as_labels(labels)
+        labels = as_labels(labels.on(image) if isinstance(labels, RegionFile) else labels)
         labels.check(image)
         vars(self).update(image=image, labels=labels, patient=patient, diagnosis=diagnosis)
 

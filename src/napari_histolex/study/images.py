@@ -9,6 +9,7 @@ import numpy as np
 import PIL.Image
 
 from ..base.errors import HistolexError
+from .frames import Frame
 from .windows import Window
 
 # Cameras store 10, 12 and 14 bits in 16, so the type alone does not say what white is.
@@ -47,6 +48,14 @@ class Image:
     def title(self) -> str:
         """How a message begins when it is about this image."""
         return f"The image {self.name}".strip()
+
+    def matrix_from(self, frame: Frame) -> np.ndarray:
+        """The 3×3 matrix that takes (x, y, 1) in another program's coordinates to this image's pixels."""
+        if frame == Frame.NANOMETRES:
+            raise HistolexError(
+                f"{self.title} does not say where it lies on the glass, which NDPA counts from; use the NDPI file."
+            )
+        return np.eye(3)
 
     def shape_at(self, step: float) -> tuple[int, int]:
         """The size after shrinking by `step`."""

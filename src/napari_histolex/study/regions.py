@@ -7,6 +7,8 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from .frames import moved
+
 
 @dataclass(frozen=True)
 class Region:
@@ -14,6 +16,15 @@ class Region:
 
     geometry: BaseGeometry
     class_name: str
+
+
+def moved_regions(regions: Sequence[Region], matrix: np.ndarray) -> list[Region]:
+    if np.array_equal(matrix, np.eye(3)):
+        return list(regions)
+    shapes = moved([region.geometry for region in regions], matrix)
+    for index in np.flatnonzero(~shapely.is_valid(shapes)):  # rounding can push a corner across an edge
+        shapes[index] = areas_of(shapes[index])
+    return [Region(shape, region.class_name) for shape, region in zip(shapes, regions, strict=True)]
 
 
 def rasterize(

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -13,22 +13,24 @@ import pandas as pd
 
 from ..base.errors import HistolexError
 from ..base.files import PathLike
-from ..base.names import header_key, name_key, plain_text
+from ..base.names import header_key, name_key, plain_text, unique_names
 from ..sheets.spreadsheet import read_sheet
 from .checksums import checksum
 from .classes import MAX_CLASSES, TissueClass, default_color
 from .examples import Example, Study
+from .formats.drawings import RegionFile
 from .formats.image_files import read_image
 from .formats.region_files import REGION_SUFFIXES, read_regions
 from .masks import MAX_VALUE, Mask, color_value
-from .regions import Region
 from .transaction import finish_transaction
 
 STUDY_FILE, CLASS_FILE = "study.csv", "classes.csv"
+ORIGINAL_REGIONS = "original_regions"  # where a project notes the file that a row's regions came from
 STUDY_COLUMNS = {
     "image": ("image", "images"),
     "class": ("class", "label", "classes"),
     "regions": ("regions", "region", "mask", "masks"),
+    "analysis": ("analysis", "analysis regions", "analysis region"),
     "patient": (
         "patient",
         "patient id",
@@ -59,6 +61,10 @@ class StudyRow:
     microns_per_pixel: float | None
     covers_rest: bool
     checksum: str | None
+    #: The region file whose areas are each measured.
+    analysis: Path | None = None
+    #: The user's own columns in the table's order, as the text of their cells.
+    others: Mapping[str, str] = field(default_factory=dict)
 
 
 class StudyTable:
@@ -75,7 +81,8 @@ class StudyTable:
             return finder.find(path.parent / text.strip('"').replace("\\", "/"))  # Windows copies a path with quotes
 
         self.rows: list[StudyRow] = []
-        lines, used = _read_rows(path, "study table", STUDY_COLUMNS, self._named_classes, encoding)
+        lines, others = _read_rows(path, "study table", STUDY_COLUMNS, self._named_classes, encoding)
+        used, own_cells = others.attrs.get("encoding"), others.to_dict("index")
         is_sure = used is None or used.lower().startswith(("ascii", "utf"))
         self.notes = [] if is_sure else [f"{path.name} was read as {used}; if names are garbled, save it as UTF-8."]
         for line, cells in lines.items():
@@ -89,6 +96,8 @@ class StudyTable:
                     pixel_size(cells.get("microns_per_pixel")),
                     _is_yes(cells.get("class_covers_rest", "no")),
                     cells.get("image_checksum"),
+                    file(cells["analysis"]) if "analysis" in cells else None,
+                    {name: text for name, text in own_cells.get(line, {}).items() if name != ORIGINAL_REGIONS},
                 )
             self.rows.append(row)
 
@@ -98,13 +107,15 @@ class StudyTable:
         is_graded = any(re.fullmatch(r"\d?[+±]+|\+/-", plain_text(text)) for text in cells)
         return {text for text in cells if name_key(text) in listed or (text == "-" and is_graded)}
 
-    def labels(self, row: StudyRow) -> list[Region] | Mask:
+    def labels(self, row: StudyRow) -> RegionFile | Mask:
         """What the file in a row's `regions` holds."""
         if row.regions is None:
-            return []
+            return RegionFile([])
         with in_row(self.path, row.line):
             if row.regions.suffix.lower() in REGION_SUFFIXES:
-                return [replace(item, class_name=self._spelt(item.class_name)) for item in read_regions(row.regions)]
+                found = read_regions(row.regions)
+                found[:] = [replace(item, class_name=self._spelt(item.class_name)) for item in found]
+                return found
             return Mask(row.regions, self.values or None)
 
     def study(self) -> Study:
@@ -189,9 +200,8 @@ def read_classes(path: Path, encoding: str | None = None) -> tuple[list[TissueCl
     if not os.path.lexists(path := FileFinder().find(path)):
         return [], values
     # A region file may well call a class "?".
-    for line, row in _read_rows(path, "class table", CLASS_COLUMNS, lambda cells: set(cells) - {""}, encoding)[
-        0
-    ].items():
+    rows, _ = _read_rows(path, "class table", CLASS_COLUMNS, lambda cells: set(cells) - {""}, encoding)
+    for line, row in rows.items():
         with in_row(path, line):
             value = class_value(row["value"]) if "value" in row else None
             if value == 0:  # often listed as "background", but 0 is unlabelled
@@ -213,8 +223,8 @@ def _read_rows(
     columns: Mapping[str, Sequence[str]],
     named_classes: Callable[[Collection[str]], set[str]],
     encoding: str | None,
-) -> tuple[dict[int, dict[str, str]], str | None]:
-    """The filled cells under the standard names of `columns`, of which the first is required, and the encoding.
+) -> tuple[dict[int, dict[str, str]], pd.DataFrame]:
+    """The filled cells under the standard names of `columns`, of which the first is required, and the other columns.
 
     `named_classes` says which cells of the class column name a class although they look like NA.
     """
@@ -231,7 +241,8 @@ def _read_rows(
             raise HistolexError(f"Row {line} of {path} has no {required}; fill it in or delete the row.")
         if row:
             rows[line] = row
-    return rows, sheet.attrs.get("encoding")
+    others = sheet.iloc[:, [at for at, name in enumerate(sheet.columns) if name and at not in places.values()]]
+    return rows, others.set_axis(unique_names(list(others.columns)), axis=1)
 
 
 def column_places(sheet: pd.DataFrame, columns: Mapping[str, Sequence[str]], name: str) -> dict[str, int]:

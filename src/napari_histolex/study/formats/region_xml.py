@@ -1,4 +1,4 @@
-"""The XML annotations of ASAP and of Aperio ImageScope."""
+"""The XML annotations of ASAP, Aperio ImageScope, HALO and NDP.view."""
 
 from collections.abc import Iterable
 from io import BytesIO
@@ -10,13 +10,17 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 from shapely.geometry.base import BaseGeometry
 
-from .drawings import MAX_NESTING, UNNAMED_CLASS, Drawing, OverLimit, TooDeep, valid_areas
+from ..frames import Frame
+from .drawings import MAX_COORDINATE, MAX_NESTING, Drawing, OverLimit, TooDeep, valid_areas
+from .strokes import joined
 
 MAX_TAGS, MAX_ATTRIBUTES = 2_000_000, 8_000_000
-_ROOTS = ("ASAP_Annotations", "Annotations")
+_ROOTS = ("ASAP_Annotations", "Annotations", "annotations")
 _ASAP_NOT_AREAS = {"Dot": "point", "PointSet": "point", "Measurement": "ruler"}
-_IMAGESCOPE_NOT_AREAS = {"3": "arrow", "4": "ruler", "5": "point"}
-_IMAGESCOPE_ELLIPSE = "2"
+# ImageScope numbers the kinds of region, and HALO names them.
+_LAYER_NOT_AREAS = {"3": "arrow", "4": "ruler", "5": "point", "Ruler": "ruler", "Pin": "point"}
+_ELLIPSES, _RECTANGLES = ("2", "Ellipse"), ("1", "Rectangle")
+_NDPA_NOT_AREAS = {"pin": "point", "pointer": "arrow", "linearmeasure": "ruler"}
 _SPLINE_STEPS = 8
 
 
@@ -35,12 +39,14 @@ def read_xml(content: bytes) -> Drawing:
     root = fromstring(content)
     if root.find("/".join("*" * MAX_NESTING)) is not None:
         raise TooDeep
-    return _imagescope(root) if root.find("Annotation/Regions") is not None else _asap(root)
+    if root.tag == "annotations":
+        return _ndpa(root)
+    return _layers(root) if root.find("Annotation/Regions") is not None else _asap(root)
 
 
 def _asap(root: Element) -> Drawing:
     """The class is the annotation's group."""
-    drawing = Drawing()
+    drawing = Drawing(Frame.CANVAS)
     colors = {group.get("Name"): group.get("Color") for group in root.iter("Group")}
     for annotation in root.iter("Annotation"):
         kind, group = annotation.get("Type", ""), annotation.get("PartOfGroup", "None")
@@ -50,22 +56,23 @@ def _asap(root: Element) -> Drawing:
         vertices = annotation.iter("Coordinate")
         points = _points(sorted(vertices, key=lambda vertex: int(vertex.get("Order", 0))))
         outline = _outline(_spline(points) if kind == "Spline" else points)
-        drawing.add(outline, UNNAMED_CLASS if group == "None" else group, colors.get(group, annotation.get("Color")))
+        color = colors.get(group, annotation.get("Color"))
+        drawing.add(outline, "" if group == "None" else group, color, annotation.get("Name", ""))
     return drawing
 
 
-def _imagescope(root: Element) -> Drawing:
-    """The class is the layer's name. Outlines by the negative pen are cut from the layer's other regions."""
-    drawing = Drawing()
+def _layers(root: Element) -> Drawing:
+    """ImageScope and HALO: the class is the layer's name, and the negative pen cuts the layer's other regions."""
+    drawing = Drawing(Frame.STORED)
     for number, layer in enumerate(root.findall("Annotation"), 1):
         drawn: list[Element] = []
         negative: list[Element] = []
         for region in layer.findall("Regions/Region"):
-            if kind := _IMAGESCOPE_NOT_AREAS.get(region.get("Type", "")):
+            if kind := _LAYER_NOT_AREAS.get(region.get("Type", "")):
                 drawing.skipped[kind] += 1
             else:
                 (negative if region.get("NegativeROA") == "1" else drawn).append(region)
-        shapes, holes = (valid_areas(list(map(_imagescope_shape, regions))) for regions in (drawn, negative))
+        (shapes, drawn), (holes, _) = _layer_shapes(drawn), _layer_shapes(negative)
         name, color = layer.get("Name") or _description(layer), _from_bgr(layer.get("LineColor", ""))
         tree, used = shapely.STRtree(holes), set()
         for shape, region in zip(shapes, drawn, strict=True):
@@ -73,19 +80,51 @@ def _imagescope(root: Element) -> Drawing:
             cuts = [index for index in tree.query(shape, "intersects") if not holes[index].covers(shape)]
             used.update(cuts)
             cut = shape.difference(shapely.union_all(holes[cuts])) if cuts else shape
-            drawing.add(
-                cut, name or region.get("Text") or _description(region) or f"Layer {layer.get('Id', number)}", color
-            )
+            text = region.get("Text") or _description(region)
+            drawing.add(cut, name or text or f"Layer {layer.get('Id', number)}", color, text)
         drawing.skipped["stray negative outline"] += len(holes) - len(used)
     return drawing
 
 
-def _imagescope_shape(region: Element) -> BaseGeometry:
-    points = _points(region.iterfind("Vertices/Vertex"))
-    if region.get("Type") == _IMAGESCOPE_ELLIPSE and len(points) == 2:  # opposite corners of the box around it
-        circle = shapely.get_coordinates(shapely.Point(0, 0).buffer(0.5, quad_segs=32))
-        points = points.mean(axis=0) + circle * np.ptp(points, axis=0)
-    return _outline(points)
+def _layer_shapes(regions: list[Element]) -> tuple[np.ndarray, list[Element]]:
+    """The areas, and for each the first region that went into it."""
+    outlines = joined([_layer_points(region) for region in regions])
+    return valid_areas(list(map(_outline, outlines.values()))), [regions[index] for index in outlines]
+
+
+def _layer_points(region: Element) -> np.ndarray:
+    points, kind = _points(region.iterfind("Vertices/*")), region.get("Type")
+    if len(points) == 2 and kind in _ELLIPSES:  # opposite corners of the box around it
+        return _ellipse(points.mean(axis=0), np.ptp(points, axis=0) / 2)
+    if len(points) == 2 and kind in _RECTANGLES:
+        return shapely.get_coordinates(shapely.box(*points.ravel()))
+    return points
+
+
+def _ndpa(root: Element) -> Drawing:
+    """The class is the title or, for those who mark classes by colour alone, the colour."""
+    drawing = Drawing(Frame.NANOMETRES)
+    for view in root.iterfind("ndpviewstate"):
+        if (units := view.findtext("coordformat", "nanometers").strip()) != "nanometers":
+            raise ValueError(f"its coordinates are in {units}")
+        for annotation in view.iterfind("annotation"):
+            kind, color = annotation.get("type", ""), annotation.get("color")
+            if kind == "circle":
+                *centre, radius = _numbers(annotation.findtext(tag, "") for tag in ("x", "y", "radius"))
+                points = _ellipse(np.array(centre), radius)
+            elif kind == "freehand" and annotation.findtext("closed", "1").strip() != "0":
+                texts = (point.findtext(axis, "") for point in annotation.iterfind("pointlist/point") for axis in "xy")
+                points = _numbers(texts).reshape(-1, 2)
+            else:
+                drawing.skipped[_NDPA_NOT_AREAS.get(kind, "line")] += 1
+                continue
+            title = view.findtext("title", "").strip()
+            drawing.add(_outline(points), title or (f"class {color.lower()}" if color else ""), color, title)
+    return drawing
+
+
+def _ellipse(centre: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    return centre + radii * shapely.get_coordinates(shapely.Point(0, 0).buffer(1, quad_segs=32))
 
 
 def _description(element: Element) -> str:
@@ -99,9 +138,15 @@ def _from_bgr(number: str) -> str | None:
 
 
 def _points(vertices: Iterable[Element]) -> np.ndarray:
-    """Both programs write the decimal comma of the computer's language."""
-    texts = (vertex.attrib[axis] for vertex in vertices for axis in "XY")
-    return np.array([float(text.replace(",", ".")) for text in texts]).reshape(-1, 2)
+    return _numbers(vertex.attrib[axis] for vertex in vertices for axis in "XY").reshape(-1, 2)
+
+
+def _numbers(texts: Iterable[str]) -> np.ndarray:
+    """The programs write the decimal comma of the computer's language."""
+    numbers = np.array([float(text.replace(",", ".")) for text in texts])
+    if not (np.abs(numbers) <= MAX_COORDINATE).all():
+        raise ValueError("a coordinate is not a position on an image")
+    return numbers
 
 
 def _outline(points: np.ndarray) -> BaseGeometry:

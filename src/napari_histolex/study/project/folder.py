@@ -143,6 +143,8 @@ class ProjectFolder:
                 regions = labels
         except HistolexError as error:
             unread, notes = str(error), {**notes, "regions": str(row.regions)}
+        if row.analysis:  # the row keeps it when the project is saved elsewhere
+            notes = {**notes, "analysis": str(row.analysis)}
         own = str(row.regions).endswith(_OWN_REGIONS)
         # Other programs' regions may overhang their image, whereas ours do only once it is replaced.
         frame = found.shape if found and not (own or mask) and row.checksum in (None, found.checksum) else None
