@@ -7,6 +7,7 @@ import typer
 
 from ..base.errors import HistolexError
 from ..base.files import check_output_folder
+from ..tissue.measure.settings import MeasureSettings
 from ..tissue.settings import Settings
 from .console import Encoding, print_text, progress_bar, with_options
 
@@ -24,6 +25,12 @@ def open_study(path: Path, encoding: str | None) -> Study:
     return table.study()
 
 
+def _check_model_output(path: Path) -> None:
+    if path.is_dir() or (path.exists() and path.suffix.lower() != ".histolex"):
+        raise HistolexError(f"{path} exists and is not a model file; name the output like model.histolex.")
+    check_output_folder(path.parent)
+
+
 @with_options(Settings)
 def train(
     study: StudyTable,
@@ -34,9 +41,7 @@ def train(
 ) -> None:
     """Train a tissue model on a study."""
     settings = Settings().changed(**changes)
-    if output.is_dir() or (output.exists() and output.suffix.lower() != ".histolex"):
-        raise HistolexError(f"{output} exists and is not a model file; name the output like model.histolex.")
-    check_output_folder(output.parent)
+    _check_model_output(output)
     with progress_bar() as progress:
         from ..tissue import TissueModel
 
@@ -49,7 +54,9 @@ def train(
         print_text(f"An image is {model.classes[rule.positive]} when its {rule.name} reaches {rule.threshold:.3g}.")
 
 
+@with_options(MeasureSettings)
 def predict(
+    context: typer.Context,
     model: Annotated[Path, typer.Argument(help="A model file.")],
     inputs: Annotated[list[Path], typer.Argument(help="Images, slides, folders of them or study tables.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results. A rerun resumes.")],
@@ -57,16 +64,31 @@ def predict(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Send the work to this Dask cluster, as tcp://HOST:PORT.")
     ] = None,
+    group_by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Chart the cohort by this column of the study table.")
+    ] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Start from the default settings, not the model's.")] = False,
+    save_model: Annotated[Path | None, typer.Option(help="Also write the model with this run's settings.")] = None,
+    **changes: Any,
 ) -> None:
-    """Classify images. Write an overlay and GeoJSON for each, summaries per image and per patient, and a report."""
+    """Classify and measure images. Write overlays, tables of images, regions, objects and patients, and a report.
+
+    A setting that is not given is the model's own. Repeat an option to give it several values.
+    """
+    given = {name: value for name, value in changes.items() if context.get_parameter_source(name).name != "DEFAULT"}
+    if save_model:
+        _check_model_output(save_model)
     with progress_bar() as progress:
         from ..reports.cohort import find_cases, predict_cohort
         from ..tissue import TissueModel
 
-        loaded, cases = TissueModel.load(model), find_cases(inputs)
+        loaded = TissueModel.load(model).with_measuring(MeasureSettings() if reset else None, **given)
+        cases = find_cases(inputs)
         cohort = predict_cohort(
-            loaded, cases, output, microns_per_pixel=microns_per_pixel, scheduler=scheduler, progress=progress
+            loaded, cases, output, microns_per_pixel=microns_per_pixel, scheduler=scheduler, group_by=group_by, progress=progress
         )
+    if save_model:
+        loaded.save(save_model)
     print_text(*(f"Error: {error}" for error in cohort.errors), err=True)
     print_text(*cohort.unfamiliar, *cohort.notes, f"{cohort.headline}; see {cohort.report} and summary.csv beside it.")
     if cohort.errors:

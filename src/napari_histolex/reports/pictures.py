@@ -2,18 +2,21 @@
 
 import io
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
 import PIL.Image
+import shapely
 from PIL import ImageColor, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
 from skimage.segmentation import find_boundaries
 
 from ..base.files import SOFTWARE, PathLike, atomic_write
-from ..study import Image
+from ..study import Image, Region
+from ..tissue import Prediction
 from .fonts import font_for
 
 _OPACITY = 0.35
@@ -32,8 +35,8 @@ class Overlay(Protocol):
     def areas(self) -> pd.DataFrame: ...
 
 
-def overlay_picture(image: Image, prediction: Overlay, longest_side: int = 2000) -> PIL.Image.Image:
-    """The image under its tinted and outlined classes, with a legend below."""
+def overlay_picture(image: Image, prediction: Overlay, longest_side: int = 2000, outlines: Sequence[Region] = ()) -> PIL.Image.Image:
+    """The image under its tinted and outlined classes, with a legend below and any analysis regions drawn on it."""
     step = max(1.0, max(image.shape) / longest_side)
     labels = prediction.to_mask(step)
     opacity = np.where(labels > 0, np.uint8(255 * _OPACITY), np.uint8(0))
@@ -41,13 +44,29 @@ def overlay_picture(image: Image, prediction: Overlay, longest_side: int = 2000)
     tint = PIL.Image.fromarray(labels)
     tint.putpalette([value for color in ["white", *prediction.colors] for value in ImageColor.getrgb(color)])
     tissue = PIL.Image.fromarray(image.read(step=step))
-    return _with_legend(PIL.Image.composite(tint.convert("RGB"), tissue, PIL.Image.fromarray(opacity)), prediction)
+    picture = PIL.Image.composite(tint.convert("RGB"), tissue, PIL.Image.fromarray(opacity))
+    _draw_outlines(ImageDraw.Draw(picture), outlines, step)
+    return _with_legend(picture, prediction)
+
+
+def _draw_outlines(draw: ImageDraw.ImageDraw, outlines: Sequence[Region], step: float) -> None:
+    drawn = [region for region in outlines if not region.geometry.is_empty]
+    rings = shapely.get_rings(shapely.get_parts(np.array([region.geometry for region in drawn], object)))
+    for color, width in [("white", 3), ("black", 1)]:
+        for ring in rings:
+            draw.line((shapely.get_coordinates(ring) / step).ravel().tolist(), color, width)
+    for region in drawn:
+        name, at = " ".join(region.class_name.splitlines()), region.geometry.point_on_surface()
+        font = _font(font_for(name), 14)
+        draw.text((at.x / step, at.y / step), name, "black", font, "mm", stroke_width=2, stroke_fill="white")
 
 
 def _with_legend(picture: PIL.Image.Image, prediction: Overlay) -> PIL.Image.Image:
     lines = [prediction.caption]
     for name, _, share, mm2 in prediction.areas().itertuples(index=False):
-        lines.append(f"{name}  {share:.1%}" + ("" if math.isnan(mm2) else f"  {mm2:.3g} mm²"))
+        counted = not isinstance(prediction, Prediction) or prediction.measuring.counted([name])[0]
+        size = "" if math.isnan(mm2) else f"  {mm2:.3g} mm²"
+        lines.append(f"{name}  {share:.1%}{size}" if counted else f"{name}  not counted")
     lines = [" ".join(line.splitlines()) for line in lines]
     fonts = [_font(font_for(line), 14) for line in lines]
     width = max(picture.width, int(max(map(ImageFont.FreeTypeFont.getlength, fonts, lines))) + _LINE + 2 * _PAD)

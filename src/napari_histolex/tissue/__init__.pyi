@@ -4,7 +4,15 @@ from .features.source import FeatureStore as FeatureStore
 from .measure.areas import lesions as lesions
 from .measure.areas import region_areas as region_areas
 from .measure.audit import Audit as Audit
+from .measure.cell_files import read_cells as read_cells
+from .measure.cells import Cells as Cells
+from .measure.cores import tma_cores as tma_cores
+from .measure.measurement import Measurement as Measurement
+from .measure.measurement import measure_image as measure_image
+from .measure.outlines import margin_bands as margin_bands
+from .measure.outlines import tissue_pieces as tissue_pieces
 from .measure.settings import MeasureSettings as MeasureSettings
+from .measure.stains import stain_density as stain_density
 from .model import TissueModel as TissueModel
 from .model import warm_up as warm_up
 from .prediction import Prediction as Prediction

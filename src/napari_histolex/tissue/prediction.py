@@ -23,6 +23,10 @@ FIELD = 4  # the rule's patches along the squares whose novelty and appearance a
 _OF_THE_MODEL = ("unfamiliar", "confidence", "labels", "map", "mean_probabilities", "extents")
 
 
+def caption_for(label: str | None, unfamiliar: bool) -> str:
+    return f"Image: {label or ('unlike the training images' if unfamiliar else 'no tissue')}"
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """Class probabilities on a grid of square cells that starts at the image's corner.
@@ -89,7 +93,7 @@ class Prediction:
 
     @property
     def caption(self) -> str:
-        return f"Image: {self.label or ('unlike the training images' if self.unfamiliar else 'no tissue')}"
+        return caption_for(self.label, self.unfamiliar)
 
     @property
     def likeliest(self) -> str | None:

@@ -1,47 +1,79 @@
 """The images that files, folders and study tables stand for."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 from pathlib import Path
+from typing import cast
+
+import shapely
 
 from ...base.errors import HistolexError
 from ...base.files import PathLike
-from ...base.names import name_key
+from ...base.names import header_key, name_key
 from ...sheets.spreadsheet import TABLE_SUFFIXES
-from ...study import Example, Region, read_image, read_regions
+from ...study import Labels, Region, read_image, read_regions
 from ...study.classes import is_ignore
 from ...study.formats.region_files import REGION_SUFFIXES
 from ...study.formats.slide_parts import dicom_series
+from ...study.labels import Regions
 from ...study.masks import Mask
 from ...study.project.images import images_under
-from ...study.table import StudyTable, read_classes
+from ...study.table import CLASS_FILE, FileFinder, StudyRow, StudyTable, means_empty, read_classes
 from ...study.tracing import trace_labels
+from ...tissue.measure.cell_files import CELL_SUFFIXES
+
+_CELL_COLUMNS = ("cells", "detections")
 
 
 @dataclass(frozen=True)
 class Case:
-    """An image, and what the study `table` that lists it says of it."""
+    """An image, and what the study `table` that lists it says of it. `others` are the table's own columns."""
 
     path: Path
     patient: str | None = None
     microns_per_pixel: float | None = None
     regions: Path | None = None
     table: Path | None = None
+    analysis: Path | None = None
+    cells: Path | None = None
+    label: str | None = None
+    others: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    def files(self) -> list[Path]:
+        """The files beside the image that its figures depend on."""
+        by_value = [self._class_file] if self._has_mask and self._class_file.is_file() else []
+        return [*filter(None, (self.regions, self.analysis, self.cells)), *by_value]
+
+    def labels(self) -> Labels:
+        """What the user painted. It is whole in memory, so that it can be sent to a cluster."""
+        if self.regions is None:
+            return Regions()
+        if not self._has_mask:
+            return Regions(read_regions(self.regions, read_image(self.path)))
+        mask = Mask(self.regions, read_classes(self._class_file)[1] or None)
+        mask.check(read_image(self.path))
+        return Mask(mask.labels(mask.label_names), dict(enumerate(mask.label_names, 1)))
 
     def ignored(self) -> list[Region]:
-        """The regions that decide what is left out: the first Ignore, and all that may cover it."""
-        if self.regions is None or self.table is None:
+        """The regions that decide what is left out: each Ignore, and all that covers one."""
+        if self._has_mask and not any(map(is_ignore, read_classes(self._class_file)[1].values())):
             return []
-        if self.regions.suffix.lower() in REGION_SUFFIXES:
-            return list(dropwhile(lambda region: not is_ignore(region.class_name), read_regions(self.regions)))
-        values = read_classes(self.table.with_name("classes.csv"))[1]
-        if not (names := sorted(filter(is_ignore, set(values.values())))):
-            return []
-        mask = Mask(self.regions, values)
-        Example(read_image(self.path), mask)  # refuses a mask of another size
-        return trace_labels(mask.labels(names), names)
+        if isinstance(labels := self.labels(), Mask):
+            names = sorted(filter(is_ignore, labels.label_names))
+            return trace_labels(labels.labels(names), names) if names else []
+        regions = list(dropwhile(lambda region: not is_ignore(region.class_name), cast(Regions, labels)))
+        ignored = shapely.STRtree([region.geometry for region in regions if is_ignore(region.class_name)])
+        return [region for region in regions if len(ignored.query(region.geometry))]
+
+    @property
+    def _has_mask(self) -> bool:
+        return self.regions is not None and self.regions.suffix.lower() not in REGION_SUFFIXES
+
+    @property
+    def _class_file(self) -> Path:
+        return (self.table or self.path).with_name(CLASS_FILE)
 
 
 def find_cases(inputs: Iterable[PathLike]) -> list[Case]:
@@ -52,7 +84,7 @@ def find_cases(inputs: Iterable[PathLike]) -> list[Case]:
         if not cases:
             raise HistolexError(f"{path} holds no images; give images or slides, their folder or a study table.")
         found += cases
-    masks = {os.path.realpath(case.regions) for case in found if case.regions}
+    masks = {os.path.realpath(file) for case in found for file in (case.regions, case.cells) if file}
     slides: dict[str, Case] = {}
     for case in found:
         real = os.path.realpath(case.path)
@@ -63,7 +95,17 @@ def find_cases(inputs: Iterable[PathLike]) -> list[Case]:
 
 
 def _rows(table: Path) -> list[Case]:
-    return [Case(row.image, row.patient, row.microns_per_pixel, row.regions, table) for row in StudyTable(table).rows]
+    rows, finder = StudyTable(table).rows, FileFinder()
+    # The same header may stand over a number of cells, which is the user's own column.
+    names = (name for row in rows for name, text in row.others.items() if text.strip('"').lower().endswith(CELL_SUFFIXES))
+    column = next((name for name in names if header_key(name) in _CELL_COLUMNS), "")
+
+    def case(row: StudyRow) -> Case:
+        text = (others := dict(row.others)).pop(column, "").strip('"').replace("\\", "/")
+        cells = None if means_empty(text) else finder.find(table.parent / text)
+        return Case(row.image, row.patient, row.microns_per_pixel, row.regions, table, row.analysis, cells, row.label, others)
+
+    return list(map(case, rows))
 
 
 def _scan(folder: Path) -> list[Case]:
@@ -76,10 +118,17 @@ def _merged(first: Case, again: Case) -> Case:
         raise HistolexError(
             f"The image {first.path} is listed under the patients {first.patient!r} and {again.patient!r}; keep one."
         )
+    for what in ("analysis", "cells"):
+        if len({os.path.realpath(file) for case in (first, again) if (file := getattr(case, what))}) > 1:
+            raise HistolexError(f"The image {first.path} is listed with two files under {what!r}; put all in one file.")
     labelled = first if first.regions or not again.table else again
     return replace(
         labelled,
         path=first.path,
         patient=first.patient or again.patient,
         microns_per_pixel=first.microns_per_pixel or again.microns_per_pixel,
+        analysis=first.analysis or again.analysis,
+        cells=first.cells or again.cells,
+        label=first.label or again.label,
+        others={name: first.others.get(name) or again.others.get(name, "") for name in {**first.others, **again.others}},
     )

@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,12 +16,13 @@ from typing import Any
 from ...base.errors import HistolexError
 from ...progress import Progress
 from ...tissue import TissueModel
-from .work import Failure, Outputs, Task, classify
+from .work import Failure, Job, Outputs, Task, classify
 
 CONNECT_SECONDS = 10.0
 JOIN_SECONDS = 15.0  # for the first worker, which may just be starting
 REPLACE_SECONDS = 120.0  # for which a run waits when it has lost every worker
 _POLL_SECONDS = 0.5
+_AHEAD = 2  # images that are sent for each of the cluster's threads
 _RESUME = "and run again to resume."
 
 
@@ -43,23 +45,28 @@ class Cluster:
         self,
         model_file: bytes,
         tasks: Sequence[Task],
+        load: Callable[[Task], Job | Failure],
         keep: Callable[[Task, Outputs | Failure], None],
         report: Callable[[], None],
     ) -> None:
         """Dask gives the images of a lost worker to the others."""
         # Scattered data would be lost with the workers that hold it, whereas a task is run again.
-        model = self.client.submit(bytes, model_file, pure=False)
-        waiting = {self.client.submit(_classify, model, task, pure=False): task for task in tasks}
+        model, unsent, staffed = self._submit(bytes, model_file), list(reversed(tasks)), time.monotonic()
+        waiting: dict[Any, Task] = {}
         done: SimpleQueue[Any] = SimpleQueue()
-        for future in list(waiting):
-            future.add_done_callback(done.put)
-        staffed = time.monotonic()
-        while waiting:
+        while waiting or unsent:
             report()
+            if unsent and len(waiting) < _AHEAD * max(self._threads(), 1):
+                if isinstance(job := load(task := unsent.pop()), Failure):
+                    keep(task, job)
+                else:
+                    waiting[future := self._submit(_classify, model, job)] = task
+                    future.add_done_callback(done.put)
+                continue
             try:
                 future = done.get(timeout=_POLL_SECONDS)
             except Empty:
-                if self._has_workers():
+                if self._threads():
                     staffed = time.monotonic()
                 elif time.monotonic() - staffed > REPLACE_SECONDS:
                     raise HistolexError(
@@ -85,9 +92,17 @@ class Cluster:
         except Exception as error:
             raise self._broken(error) from error
 
-    def _has_workers(self) -> bool:
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            return bool(self.client.nthreads())
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")  # a slide's cells, or its stored map
+                return self.client.submit(function, *arguments, pure=False)
+        except Exception as error:
+            raise self._broken(error) from error
+
+    def _threads(self) -> int:
+        try:
+            return sum(self.client.nthreads().values())
         except Exception as error:
             raise self._broken(error) from error
 
@@ -100,7 +115,7 @@ class Cluster:
     def _check_workers(self, tasks: Sequence[Task]) -> None:
         with suppress(TimeoutError):
             self.client.wait_for_workers(1, timeout=JOIN_SECONDS)
-        if not self._has_workers():
+        if not self._threads():
             raise HistolexError(f"The scheduler at {self.address} has no workers; start some with dask worker.")
         paths = [task.path for task in tasks]
         try:
@@ -148,8 +163,8 @@ def _view_of(paths: Sequence[Path]) -> tuple[str, list[int | None]]:
     return version("napari-histolex"), [path.stat().st_size if os.access(path, os.R_OK) else None for path in paths]
 
 
-def _classify(model_file: bytes, task: Task) -> Outputs | Failure:
-    return classify(_loaded(model_file), task)
+def _classify(model_file: bytes, job: Job) -> Outputs | Failure:
+    return classify(_loaded(model_file), job)
 
 
 @lru_cache(maxsize=1)

@@ -1,12 +1,14 @@
 """A cohort's output folder, and the records from which a run resumes."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pandas as pd
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
@@ -14,10 +16,12 @@ from ...base.errors import HistolexError
 from ...base.files import atomic_write, check_output_folder
 from ...study.formats.image_files import OVERLAY_SUFFIX
 from .cases import Case
-from .work import Outputs, Result, Task
+from .work import Failure, Outputs, Result, Task
 
-SUMMARY, PATIENTS, REPORT = SUMMARIES = "summary.csv", "patients.csv", "report.html"
+SUMMARY, PATIENTS, REPORT, REGIONS, OBJECTS = "summary.csv", "patients.csv", "report.html", "regions.csv", "objects.csv"
+SUMMARIES = SUMMARY, PATIENTS, REPORT, REGIONS, OBJECTS
 _CURRENT, _EARLIER, _RECORDS = "overlays", "overlays of earlier runs", ".histolex-cohort"
+_HAS_ALL_TABLES = "tables"  # without this mark, a regions.csv or objects.csv in the folder is the user's own
 _OUTPUT = re.compile(rf"(.*-[0-9a-f]{{10}})({re.escape(OVERLAY_SUFFIX)}|\.geojson)")
 
 
@@ -45,12 +49,13 @@ class OutputFolder:
 
     def check(self, cases: Sequence[Case]) -> None:
         """Refuse a folder in which a run would replace or move an input, or a file that no run wrote."""
-        inputs = {os.path.realpath(file) for case in cases for file in (case.path, case.regions, case.table) if file}
+        files = (file for case in cases for file in (case.path, case.table, *case.files()) if file)
+        inputs, records = set(map(os.path.realpath, files)), self.path / _RECORDS
         check_output_folder(
             self.path,
             [*(self.path / name for name in SUMMARIES), *self._outputs()],
             is_input=lambda file: os.path.realpath(file) in inputs,
-            is_earlier=lambda _: (self.path / _RECORDS).is_dir(),
+            is_earlier=lambda file: (records / (_HAS_ALL_TABLES * (file.name in (REGIONS, OBJECTS)))).exists(),
         )
 
     @contextmanager
@@ -70,6 +75,7 @@ class OutputFolder:
 
     def begin(self, names: Collection[str]) -> None:
         """Withdraw the summaries, and keep other images' outputs aside until a run asks for them again."""
+        (self.path / _RECORDS / _HAS_ALL_TABLES).touch()
         for name in SUMMARIES:
             with suppress(FileNotFoundError):
                 (self.path / name).replace(self.draft(name))
@@ -92,23 +98,45 @@ class OutputFolder:
         """The result of an earlier run of the same task, if its outputs are still whole."""
         try:
             record = _Record.model_validate_json(self._record(task.name).read_bytes())
-            sizes = [(self.path / file).stat().st_size for file in output_files(task.name)]
+            sizes = [file.stat().st_size for file in self._files(task.name)]
         except OSError, ValidationError:
             return None
         return record.result if (record.key, record.sizes) == (task.key, sizes) else None
 
-    def forget(self, name: str) -> None:
-        for file in (self._record(name), *(self.path / file for file in output_files(name))):
-            file.unlink(missing_ok=True)
+    def stored(self, task: Task) -> bytes | None:
+        """What an earlier run of the same model made of the same image."""
+        with suppress(OSError):
+            return self._map(task.name, task.map_key).read_bytes()
+        return None
 
-    def keep(self, task: Task, outputs: Outputs) -> None:
+    def objects(self, name: str) -> pd.DataFrame:
+        return pd.DataFrame(**json.loads(self._files(name)[-1].read_bytes()))
+
+    def forget(self, names: Collection[str], tasks: Collection[Task]) -> None:
+        """Remove these images' results, and their classifications that `tasks` show to be out of date."""
+        usable, known = {self._map(task.name, task.map_key) for task in tasks}, {task.name for task in tasks}
+        maps = [file for file in (self.path / _RECORDS).glob("*.map") if file.stem.rpartition(".")[0] in known]
+        for file in [*(file for name in names for file in (self._record(name), *self._files(name))), *maps]:
+            if file not in usable:
+                file.unlink(missing_ok=True)
+
+    def keep(self, task: Task, outcome: Outputs | Failure) -> None:
         """Write the outputs and then, since it vouches for them, their record."""
-        contents = [outputs.overlay, outputs.geojson]
-        record = _Record(key=task.key, sizes=list(map(len, contents)), result=outputs.result)
-        paths = [*(self.path / file for file in output_files(task.name)), self._record(task.name)]
-        for path, content in zip(paths, [*contents, record.model_dump_json().encode()], strict=True):
+        files = {self._map(task.name, task.map_key): outcome.stored} if outcome.stored else {}
+        if isinstance(outcome, Outputs):
+            contents = [outcome.overlay, outcome.geojson, outcome.objects]
+            record = _Record(key=task.key, sizes=list(map(len, contents)), result=outcome.result)
+            files |= zip(self._files(task.name), contents, strict=True)
+            files[self._record(task.name)] = record.model_dump_json().encode()
+        for path, content in files.items():
             with atomic_write(path) as file:
                 file.write(content)
+
+    def _files(self, name: str) -> list[Path]:
+        return [*(self.path / file for file in output_files(name)), self.path / _RECORDS / f"{name}.objects"]
+
+    def _map(self, name: str, key: str) -> Path:
+        return self.path / _RECORDS / f"{name}.{key[:24]}.map"
 
     def _record(self, name: str) -> Path:
         return self.path / _RECORDS / f"{name}.json"

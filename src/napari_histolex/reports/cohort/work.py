@@ -8,16 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import PIL.Image
-from pydantic import BaseModel, ConfigDict
 
+from ...base.checked import Checked
 from ...base.errors import HistolexError
 from ...progress import Cancelled, Progress
-from ...study import Region, TissueClass, read_image
+from ...study import Image, Labels, Region, TissueClass, read_image
 from ...study.formats.geojson import geojson_text
-from ...tissue import Prediction, TissueModel
-from ...tissue.measure.areas import lesions
+from ...tissue import Cells, Measurement, Prediction, TissueModel, measure_image
+from ...tissue.measure.figures import Figures
 from ..pictures import overlay_picture, png_bytes
 from ..tracing import prediction_regions
+from .cases import Case
+from .stored import Verdict, restored, stored
 
 _OVERLAY_SIDE, _THUMBNAIL_SIDE = 2000, 180
 logger = logging.getLogger(__name__)
@@ -25,78 +27,98 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """`name` starts the names of the image's outputs, and `key` is a digest of all that they depend on."""
+    """`name` starts the names of the image's outputs.
 
+    `key` is a digest of all that they depend on, and `map_key` of all that its classification does.
+    """
+
+    case: Case
     path: Path
     microns_per_pixel: float | None
-    ignored: Sequence[Region]
     name: str
+    map_key: str
     key: str
 
 
-class Result(BaseModel):
-    """What the summaries need of one image. Each list has a value for each class."""
+@dataclass(frozen=True, eq=False)
+class Job:
+    """All that the work needs beside the model and the image, so that a worker opens no other file."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    label: str | None
-    unfamiliar: bool
-    assumption: str
+    path: Path
     microns_per_pixel: float | None
-    cell_size: float
-    pixels: list[int]
-    mean_probabilities: list[float]
-    lesions: list[int]
-    largest_pixels: list[int]
+    labels: Labels
+    analysis: Sequence[Region]
+    cells: Cells | None
+    stored: bytes | None
+
+
+class Result(Checked):
+    """What the summaries need of one image."""
+
+    verdict: Verdict
+    figures: Figures
+    regions: dict[str, Figures]
+    claims: tuple[bool, ...] | None
     thumbnail: str  # a JPEG in base 64
 
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
+    """`stored` is the classification, unless it was taken from an earlier run."""
+
     result: Result
     overlay: bytes
     geojson: bytes
+    objects: bytes
+    stored: bytes | None
 
 
 @dataclass(frozen=True)
 class Failure:
     message: str
+    stored: bytes | None = None
 
 
-def classify(model: TissueModel, task: Task, progress: Progress | None = None) -> Outputs | Failure:
+def classify(model: TissueModel, job: Job, progress: Progress | None = None) -> Outputs | Failure:
+    progress, new = progress or Progress(), None
     try:
-        image = read_image(task.path, microns_per_pixel=task.microns_per_pixel)
-        prediction = model.predict(image, progress=progress).without(task.ignored)
-        picture = overlay_picture(image, prediction, _OVERLAY_SIDE)
-        height, width = image.shape_at(max(1, max(image.shape) / _OVERLAY_SIDE))
-        classes = list(map(TissueClass, model.classes, model.colors))
-        return Outputs(
-            _result(prediction, picture.crop((0, 0, width, height))),
-            png_bytes(picture),
-            "".join(geojson_text(prediction_regions(prediction), classes)).encode(),
-        )
+        image = read_image(job.path, microns_per_pixel=job.microns_per_pixel)
+        if (prediction := restored(job.stored, model) if job.stored else None) is None:
+            prediction = model.predict(image, progress=progress.part(0, 0.8)).without(job.labels)
+            new = stored(prediction)
+        return _outputs(prediction, image, job, new, progress.part(0.8 if new else 0, 1))
     except Cancelled:
         raise
     except HistolexError as error:
-        return Failure(str(error))
+        return Failure(str(error) if str(job.path) in str(error) else f"{job.path}: {error}", new)
     except Exception as error:  # one odd slide must not cost a night's run
         logger.exception("An image could not be classified")
-        return Failure(f"The image {task.path} could not be classified ({type(error).__name__}: {error}).")
+        return Failure(f"The image {job.path} could not be classified ({type(error).__name__}: {error}).", new)
 
 
-def _result(prediction: Prediction, picture: PIL.Image.Image) -> Result:
+def _outputs(prediction: Prediction, image: Image, job: Job, new: bytes | None, progress: Progress) -> Outputs:
+    prediction = prediction.with_painted(None if prediction.claims is None else job.labels)
+    found = measure_image(prediction, job.analysis, image=image, cells=job.cells, progress=progress.part(0, 0.7))
+    picture = overlay_picture(image, prediction, _OVERLAY_SIDE, found.outlines)
+    height, width = image.shape_at(max(1, max(image.shape) / _OVERLAY_SIDE))
+    classes = list(map(TissueClass, prediction.classes, prediction.colors))
+    regions = prediction_regions(prediction, progress.part(0.7, 1))
+    return Outputs(
+        _result(found, picture.crop((0, 0, width, height))),
+        png_bytes(picture),
+        "".join(geojson_text(regions, classes, image)).encode(),
+        found.objects.to_json(orient="split", index=False).encode(),
+        new,
+    )
+
+
+def _result(found: Measurement, picture: PIL.Image.Image) -> Result:
     picture.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     picture.save(thumbnail := io.BytesIO(), "JPEG", quality=65, optimize=True)
-    areas = lesions(prediction)
     return Result(
-        label=prediction.label,
-        unfamiliar=prediction.unfamiliar,
-        assumption=prediction.assumption,
-        microns_per_pixel=prediction.microns_per_pixel,
-        cell_size=prediction.cell_size,
-        pixels=prediction.areas()["pixels"].tolist(),
-        mean_probabilities=prediction.mean_probabilities.tolist(),
-        lesions=areas["count"].tolist(),
-        largest_pixels=areas["largest pixels"].tolist(),
+        verdict=Verdict.of(found.prediction),
+        figures=found.figures[0],
+        regions={region.class_name: own for region, own in zip(found.outlines, found.figures[1:], strict=True)},
+        claims=found.prediction.claims,
         thumbnail=b64encode(thumbnail.getvalue()).decode(),
     )

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ...study import Region
-from ..decision import clusters
 from ..prediction import Prediction
+from .measurement import lesion_counts
+from .objects import find_objects
 from .spans import Spans, tally
 
 
@@ -28,14 +29,8 @@ def region_areas(prediction: Prediction, regions: Sequence[Region]) -> pd.DataFr
 
 
 def lesions(prediction: Prediction) -> pd.DataFrame:
-    """For each class, how many separate areas it has, and the size of the largest."""
-    rows, (down, across) = [], prediction.measured.extents
-    for index, name in enumerate(prediction.classes):
-        numbers = clusters(prediction.measured.read() == index + 1)
-        sizes = np.zeros(numbers.max() + 1)
-        for height, line in zip(down, numbers, strict=True):
-            np.add.at(sizes, line, height * across)
-        sizes = sizes[1:]
-        largest = int(sizes.max(initial=0))
-        rows.append((name, len(sizes), largest, largest * prediction.mm2_per_pixel))
-    return pd.DataFrame(rows, columns=["class", "count", "largest pixels", "largest mm2"])
+    """For each class, how many objects it has that are neither specks nor seams, and the size of the largest."""
+    objects = find_objects(prediction, Spans([], prediction.image_shape))
+    (counts,), (largest,) = lesion_counts(objects, 0, len(prediction.classes))
+    sizes = {"largest pixels": largest, "largest mm2": largest * prediction.mm2_per_pixel}
+    return pd.DataFrame({"class": prediction.classes, "count": counts} | sizes)

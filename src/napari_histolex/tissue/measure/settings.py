@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field, field_validator
 
@@ -89,10 +89,13 @@ class MeasureSettings(CheckedSettings):
         title="Margin gap, µm",
         description="The border passes over gaps, and leaves out islands, that are smaller than this.",
     )
+    pool_region: str | None = Field(
+        None, title="Pool only", description="Make patients' figures from the analysis regions of this name alone."
+    )
     cell_measurement: str | None = Field(
         None, title="Grade cells by", description="The cells' column to grade them by, in place of their class."
     )
-    cell_thresholds: list[Annotated[float, Field(allow_inf_nan=False)]] = Field(
+    cell_thresholds: list[float] = Field(
         [],
         max_length=3,
         title="Cell thresholds",
