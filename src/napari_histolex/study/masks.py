@@ -105,7 +105,9 @@ class Mask:
         return Pieces([(names[int(values[part.slice][part.image][0])], part.centroid) for part in parts], divide)
 
     def _values(self) -> np.ndarray:
-        values = _read(self._source, self._by_color) if isinstance(self._source, Path) else np.asarray(self._source)
+        values = (
+            mask_values(self._source, self._by_color) if isinstance(self._source, Path) else np.asarray(self._source)
+        )
         channels = values.shape[2] if values.ndim == 3 else 1
         if values.ndim not in (2, 3) or channels > 4 or values.dtype.kind not in "buif" or not values.size:
             raise HistolexError(
@@ -151,7 +153,7 @@ def _runs(values: np.ndarray) -> np.ndarray:
     return np.append(flat[1:][flat[1:] != flat[:-1]], flat[0])
 
 
-def _read(path: Path, by_color: bool) -> np.ndarray:
+def mask_values(path: Path, by_color: bool) -> np.ndarray:
     """A palette image gives its indices, unless it is read `by_color`."""
     lossy = HistolexError(f"The mask {path} is JPEG or WebP, whose compression alters labels; export it as PNG.")
     with reading(path, "mask"):

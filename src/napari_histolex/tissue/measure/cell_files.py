@@ -15,14 +15,16 @@ from ...base.files import PathLike, existing_file, read_file
 from ...base.names import header_key
 from ...sheets.rows import detect_encoding
 from ...sheets.spreadsheet import TABLE_SUFFIXES, read_sheet
-from ...study import Image, read_image
+from ...study import Image
+from ...study.masks import mask_values
 from .cells import Cells
 from .settings import MeasureSettings
 
 _LABEL_SUFFIXES, _JSON_SUFFIXES = (".tif", ".tiff", ".png"), (".geojson", ".json")
 CELL_SUFFIXES = (*TABLE_SUFFIXES, *_JSON_SUFFIXES, *_LABEL_SUFFIXES)
 _MOST_JSON_BYTES, _HEAD_BYTES = 500 << 20, 1 << 17
-_UNIT = r"(?:[(\[]?(?:(?P<microns>[μu]m|microns)|px|pixels)[)\]]?)?"
+# One µ is too little to tell a file's encoding by, so it may come as any other letter.
+_UNIT = r"(?:[(\[]?(?:(?P<microns>[^ -~]+m?|um|microns)|px|pixels)[)\]]?)?"
 _WORD = r"(?:centroid|(?:location)?cent(?:er|re)|cell|pos|position)?"
 # napari and scikit-image number the axes, and count from the first pixel's centre.
 _AXES = [
@@ -58,9 +60,11 @@ def read_cells(path: PathLike, image: Image, settings: MeasureSettings | None = 
     suffix, measurement = path.suffix.lower(), settings.cell_measurement
     try:
         if suffix in _LABEL_SUFFIXES:
-            if (labels := read_image(path)).shape != image.shape:
+            if (labels := mask_values(path, by_color=False).squeeze()).shape[:2] != image.shape[:2]:
                 raise HistolexError("It is not of its image's size; export it at that size.")
-            return Cells.of_labels(labels.levels[0])
+            if len(cells := Cells.of_labels(labels)) == 1:
+                raise HistolexError("It has only one number; give each cell a number of its own.")
+            return cells
         if suffix in _JSON_SUFFIXES:
             table = _detections(path, measurement)
         else:
@@ -151,9 +155,9 @@ def _cells(table: pd.DataFrame, image: Image, settings: MeasureSettings) -> Cell
         scores = table[columns[key]]
         numbers = pd.to_numeric(pd.Series(scores.dropna().unique()).astype(str), errors="coerce").dropna()
         # A class that is a number is a type of cell, and a score with a fraction is the detector's confidence.
-        if numbers.empty or (key in _SCORE_COLUMNS and (numbers % 1 == 0).all()):
-            if (cells := Cells.at(x, y, scores)).scored:
-                return cells
+        are_grades = numbers.empty or (key in _SCORE_COLUMNS and (numbers % 1 == 0).all())
+        if are_grades and (cells := Cells.at(x, y, scores)).scored:
+            return cells
     return Cells.at(x, y)
 
 

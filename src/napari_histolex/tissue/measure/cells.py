@@ -92,8 +92,6 @@ class Cells:
             y, x = np.nonzero(values := np.asarray(labels[tile.slices]))
             parts.append(pd.DataFrame({"x": x + tile.left, "y": y + tile.top, "n": 1}).groupby(values[y, x]).sum())
         sums = pd.concat(parts).groupby(level=0).sum()
-        if len(sums) == 1 and sums.index[0] == 255:
-            raise HistolexError("The cells' label image is black and white; give each cell a number of its own.")
         return cls.at(sums["x"] / sums["n"] + 0.5, sums["y"] / sums["n"] + 0.5)
 
     @property

@@ -20,13 +20,13 @@ OBJECT_COLUMNS = [
 _STREAK = 4  # a seam is at least so many times as long as it is wide
 _ANGLES = np.arange(24) * np.pi / 24  # the longest extent along these is within 0.2% of the longest of all
 _DIRECTIONS = np.array([[*np.cos(_ANGLES), *-np.cos(_ANGLES)], [*np.sin(_ANGLES), *-np.sin(_ANGLES)]], np.float32)
-_REACH = 3
+_REACH, _SIGMA = 5, 2.0  # of the smoothing that takes the steps out of an outline
 
 
 def _slope_filters() -> np.ndarray:
     """The slopes across and along the side between two squares, from a Gaussian around its middle."""
     across, along = np.ogrid[0.5 - _REACH : _REACH, -_REACH : _REACH + 1]
-    bell = np.exp(-(across**2 + along**2) / (2 * 1.5**2))
+    bell = np.exp(-(across**2 + along**2) / (2 * _SIGMA**2))
     return np.array([bell * axis / (bell * axis**2).sum() for axis in (across, along)], np.float32)
 
 
