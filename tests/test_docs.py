@@ -18,7 +18,7 @@ from napari_histolex import TissueModel
 from napari_histolex.cli import app
 from napari_histolex.symptoms import Selection, SymptomSettings, analyse, read_symptom_table
 from napari_histolex.symptoms.simulate import simulate
-from napari_histolex.tissue import Settings
+from napari_histolex.tissue import MeasureSettings, Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -110,7 +110,7 @@ def test_a_link_leads_to_every_page():
 
 
 def test_the_reference_has_every_command_and_option():
-    settings = {*Settings.model_fields, *SymptomSettings.model_fields}
+    settings = {*Settings.model_fields, *MeasureSettings.model_fields, *SymptomSettings.model_fields}
     for name, command in COMMANDS.items():
         assert f"`histolex {name}" in REFERENCE
         section = REFERENCE.partition(f"### `histolex {name}")[2].partition("\n#")[0]
@@ -119,11 +119,13 @@ def test_the_reference_has_every_command_and_option():
                 assert any(re.search(rf"{flag}(?![\w-])", section) for flag in option.opts), (name, option.opts)
 
 
-@pytest.mark.parametrize(("title", "settings"), [("Tissue", Settings), ("Symptom", SymptomSettings)])
+@pytest.mark.parametrize(
+    ("title", "settings"), [("Tissue", Settings), ("Measuring", MeasureSettings), ("Symptom", SymptomSettings)]
+)
 def test_the_reference_has_every_setting_with_its_default(title, settings):
     section = REFERENCE.partition(f"## {title} settings")[2].partition("\n#")[0]
     defaults = dict(re.findall(r"^\| `(\w+)` \| `?(.*?)`? \|", section, re.MULTILINE))
     assert set(defaults) == set(settings.model_fields)
     for name, field in settings.model_fields.items():
-        if field.default is not None:
+        if field.default not in (None, []):
             assert defaults[name] == (f"{field.default:g}" if type(field.default) is float else str(field.default))

@@ -60,7 +60,7 @@ def test_a_rerun_redoes_only_what_has_changed(run, model, study_table, tmp_path)
     (first.folder / first.images["geojson"][0]).unlink()
     (first.folder / first.images["overlay"][1]).write_bytes(b"cut")
     (first.folder / ".histolex-cohort" / first.images["geojson"][2][9:].replace(".geojson", ".json")).write_text("{")
-    assert run(study_table).reused == 1
+    assert "(1 kept from an earlier run, 3 only measured again)" in run(study_table).headline
     assert (first.folder / "summary.csv").read_bytes() == summary
 
     save(texture("fibres", seed=9), tmp_path / "0.png")

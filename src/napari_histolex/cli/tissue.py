@@ -85,7 +85,13 @@ def predict(
         loaded = TissueModel.load(model).with_measuring(MeasureSettings() if reset else None, **given)
         cases = find_cases(inputs)
         cohort = predict_cohort(
-            loaded, cases, output, microns_per_pixel=microns_per_pixel, scheduler=scheduler, group_by=group_by, progress=progress
+            loaded,
+            cases,
+            output,
+            microns_per_pixel=microns_per_pixel,
+            scheduler=scheduler,
+            group_by=group_by,
+            progress=progress,
         )
     if save_model:
         loaded.save(save_model)

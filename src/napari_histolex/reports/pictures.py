@@ -35,7 +35,9 @@ class Overlay(Protocol):
     def areas(self) -> pd.DataFrame: ...
 
 
-def overlay_picture(image: Image, prediction: Overlay, longest_side: int = 2000, outlines: Sequence[Region] = ()) -> PIL.Image.Image:
+def overlay_picture(
+    image: Image, prediction: Overlay, longest_side: int = 2000, outlines: Sequence[Region] = ()
+) -> PIL.Image.Image:
     """The image under its tinted and outlined classes, with a legend below and any analysis regions drawn on it."""
     step = max(1.0, max(image.shape) / longest_side)
     labels = prediction.to_mask(step)

@@ -1,5 +1,6 @@
 """Tables as people save them: xlsx or text with any common separator, titles above the header, empty rows."""
 
+import re
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..base.files import PathLike, atomic_write, read_file
 from ..base.names import header_key
 from .rows import FORMULA_STARTS, MAX_ROWS, MAX_TABLE_BYTES, Rows, detect_encoding, text_rows, workbook_rows
 
+_NEGATIVE = re.compile(r"-(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_WORKBOOK_SUFFIXES)
 
@@ -61,15 +63,21 @@ def read_sheet(
 
 def write_sheet(table: pd.DataFrame, path: PathLike) -> None:
     """Write CSV that Excel opens with its accents, and in which no text becomes a formula."""
-    text = table.map(inert).rename(columns=inert).to_csv(index=False)
+    text = sheet_text(table)
     with atomic_write(path) as file:
         # Excel needs a byte-order mark for anything but ASCII, and many other programs trip over one.
         file.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
+def sheet_text(table: pd.DataFrame, *, header: bool = True) -> str:
+    safe = table.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(inert))
+    return safe.rename(columns=inert).to_csv(index=False, header=header)
+
+
 def inert(value: object) -> object:
-    """`value` as a spreadsheet cell that is never evaluated."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+    """`value` as a spreadsheet cell that is never evaluated. A negative number stays a number."""
+    is_formula = isinstance(value, str) and value.startswith(FORMULA_STARTS) and not _NEGATIVE.fullmatch(value)
+    return f"'{value}" if is_formula else value
 
 
 def _header_row(rows: Rows, header_has: Collection[str]) -> tuple[int, bool]:

@@ -97,13 +97,17 @@ def find_cases(inputs: Iterable[PathLike]) -> list[Case]:
 def _rows(table: Path) -> list[Case]:
     rows, finder = StudyTable(table).rows, FileFinder()
     # The same header may stand over a number of cells, which is the user's own column.
-    names = (name for row in rows for name, text in row.others.items() if text.strip('"').lower().endswith(CELL_SUFFIXES))
+    names = (
+        name for row in rows for name, text in row.others.items() if text.strip('"').lower().endswith(CELL_SUFFIXES)
+    )
     column = next((name for name in names if header_key(name) in _CELL_COLUMNS), "")
 
     def case(row: StudyRow) -> Case:
         text = (others := dict(row.others)).pop(column, "").strip('"').replace("\\", "/")
         cells = None if means_empty(text) else finder.find(table.parent / text)
-        return Case(row.image, row.patient, row.microns_per_pixel, row.regions, table, row.analysis, cells, row.label, others)
+        return Case(
+            row.image, row.patient, row.microns_per_pixel, row.regions, table, row.analysis, cells, row.label, others
+        )
 
     return list(map(case, rows))
 
@@ -130,5 +134,7 @@ def _merged(first: Case, again: Case) -> Case:
         analysis=first.analysis or again.analysis,
         cells=first.cells or again.cells,
         label=first.label or again.label,
-        others={name: first.others.get(name) or again.others.get(name, "") for name in {**first.others, **again.others}},
+        others={
+            name: first.others.get(name) or again.others.get(name, "") for name in {**first.others, **again.others}
+        },
     )

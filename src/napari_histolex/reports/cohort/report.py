@@ -29,14 +29,18 @@ class _Card:
         return Path(self.image).name
 
 
-def render_report(cohort: Cohort, outcomes: Sequence[Result | Failure], model: TissueModel, digest: str, group_by: str | None) -> str:
+def render_report(
+    cohort: Cohort, outcomes: Sequence[Result | Failure], model: TissueModel, digest: str, group_by: str | None
+) -> str:
     unfamiliar: list[_Card] = []
     by_class: dict[str | None, list[_Card]] = {name: [] for name in [*model.classes, None]}
     for row, result in zip(cohort.images.to_dict("records"), outcomes, strict=True):
         if isinstance(result, Result):
             shares = [(item.name, item.color, row.get(f"{item.name} share", 0)) for item in model.record.classes]
             patient = "" if pd.isna(row["patient"]) else row["patient"]
-            card = _Card(row["image"], patient, row["overlay"], result.thumbnail, [each for each in shares if each[2] > 0])
+            card = _Card(
+                row["image"], patient, row["overlay"], result.thumbnail, [each for each in shares if each[2] > 0]
+            )
             (unfamiliar if result.verdict.unfamiliar else by_class[result.verdict.label]).append(card)
     galleries = [("Unlike the training images", unfamiliar)]
     galleries += [(name or "No tissue", cards) for name, cards in by_class.items()]
