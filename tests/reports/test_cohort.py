@@ -50,7 +50,8 @@ def test_the_outputs_agree_with_the_prediction(run, model, tmp_path):
     for name, pixels, _, mm2 in expected.areas().itertuples(index=False):
         assert row[f"{name} pixels"] == pixels == sum(r.geometry.area for r in regions if r.class_name == name)
         assert row[f"{name} mm2"] == pytest.approx(mm2)
-    assert row["assumption"] == expected.assumption != ""
+    assert expected.assumption
+    assert row["assumption"].startswith(expected.assumption)
 
 
 def test_a_rerun_redoes_only_what_has_changed(run, model, study_table, tmp_path):

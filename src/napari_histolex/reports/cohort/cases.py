@@ -1,7 +1,7 @@
 """The images that files, folders and study tables stand for."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 from pathlib import Path
@@ -46,21 +46,26 @@ class Case:
         by_value = [self._class_file] if self._has_mask and self._class_file.is_file() else []
         return [*filter(None, (self.regions, self.analysis, self.cells)), *by_value]
 
-    def labels(self) -> Labels:
-        """What the user painted. It is whole in memory, so that it can be sent to a cluster."""
+    def labels(self, classes: Sequence[str]) -> Labels:
+        """What the user painted, unless it is a mask of other classes.
+
+        It is whole in memory, so that it can be sent to a cluster.
+        """
         if self.regions is None:
             return Regions()
         if not self._has_mask:
             return Regions(read_regions(self.regions, read_image(self.path)))
-        mask = Mask(self.regions, read_classes(self._class_file)[1] or None)
+        values, keys = read_classes(self._class_file)[1], set(map(name_key, classes))
+        listed = any(is_ignore(name) or name_key(name) in keys for name in values.values())
+        if not (listed if values else any(key.startswith("class ") for key in keys)):  # as unnamed values are called
+            return Regions()
+        mask = Mask(self.regions, values or None)
         mask.check(read_image(self.path))
         return Mask(mask.labels(mask.label_names), dict(enumerate(mask.label_names, 1)))
 
     def ignored(self) -> list[Region]:
         """The regions that decide what is left out: each Ignore, and all that covers one."""
-        if self._has_mask and not any(map(is_ignore, read_classes(self._class_file)[1].values())):
-            return []
-        if isinstance(labels := self.labels(), Mask):
+        if isinstance(labels := self.labels([]), Mask):
             names = sorted(filter(is_ignore, labels.label_names))
             return trace_labels(labels.labels(names), names) if names else []
         regions = list(dropwhile(lambda region: not is_ignore(region.class_name), cast(Regions, labels)))

@@ -109,7 +109,7 @@ def predict_cohort(
         output.forget(set(names).difference(reused), tasks.values())
         results |= reused
         pending = [task for name, task in tasks.items() if name not in reused]
-        load = partial(_job, settings=model.measuring, output=output)
+        load = partial(_job, model=model, output=output)
         if cluster:
             cluster.classify(model_file, pending, load, keep, report)
         else:
@@ -153,14 +153,15 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _job(task: Task, settings: MeasureSettings, output: OutputFolder) -> Job | Failure:
+def _job(task: Task, model: TissueModel, output: OutputFolder) -> Job | Failure:
     """The task with its files read. That waits until its turn, since a cohort's cells would fill the memory."""
-    case = task.case
+    case, settings = task.case, model.measuring
     try:
         image = read_image(task.path, microns_per_pixel=task.microns_per_pixel) if case.analysis or case.cells else None
         analysis = list(read_analysis_regions(case.analysis, image)) if case.analysis else []
         cells = read_cells(case.cells, image, settings) if case.cells and image else None
-        return Job(task.path, task.microns_per_pixel, case.labels(), analysis, cells, output.stored(task))
+        labels = case.labels(model.classes if settings.as_painted else [])
+        return Job(task.path, task.microns_per_pixel, labels, analysis, cells, output.stored(task))
     except HistolexError as error:
         return Failure(str(error))
 

@@ -16,6 +16,7 @@ from ...base.names import header_key
 from ...sheets.rows import detect_encoding
 from ...sheets.spreadsheet import TABLE_SUFFIXES, read_sheet
 from ...study import Image
+from ...study.frames import Frame
 from ...study.masks import mask_values
 from .cells import Cells
 from .settings import MeasureSettings
@@ -146,7 +147,8 @@ def _cells(table: pd.DataFrame, image: Image, settings: MeasureSettings) -> Cell
             raise HistolexError("Its places are in µm, and the image has no pixel size; give the pixel size.")
         scale = image.microns_per_pixel if match["microns"] else 1
         places.append(_numbers(table[name], needed=True) / scale + 0.5 * bool(match["numbered"]))
-    x, y = places
+    # QuPath and programs like it pass over a picture's orientation tag, and napari shows it upright.
+    x, y = image.matrix_from(Frame.UPRIGHT if match["numbered"] else Frame.STORED)[:2] @ [*places, np.ones(len(table))]
     if measurement := settings.cell_measurement:
         if header_key(measurement) not in columns:
             raise HistolexError(f"It has no measurement {measurement!r}; spell it as the file does.")
