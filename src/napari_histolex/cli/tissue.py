@@ -75,7 +75,8 @@ def predict(
 
     A setting that is not given is the model's own. Repeat an option to give it several values.
     """
-    given = {name: value for name, value in changes.items() if context.get_parameter_source(name).name != "DEFAULT"}
+    sources = {name: context.get_parameter_source(name) for name in changes}
+    given = {name: changes[name] for name, source in sources.items() if source and source.name != "DEFAULT"}
     if save_model:
         _check_model_output(save_model)
     with progress_bar() as progress:

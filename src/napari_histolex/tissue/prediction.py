@@ -183,9 +183,9 @@ class Prediction:
             return self
         progress, counted = progress or Progress(), self.measuring.counted(self.classes)
         if "cleaned" not in stages:
-            keeps, *limits = self._cleaning
+            keeps, smallest, hole = self._cleaning
             solid = without_space(self.map, self.clear, keeps, progress.part(0, 0.1)) if self.clear else self.map
-            stages["cleaned"] = sieved(solid, self.map, *limits, progress=progress.part(0.1, 0.85))
+            stages["cleaned"] = sieved(solid, self.map, smallest, hole, progress.part(0.1, 0.85))
         if "counted" not in stages:
             stages["counted"] = counted_only(stages["cleaned"], counted, progress.part(0.85, 0.95))
         values = {name: (i + 1) * counted[i] for i, name in enumerate(self.classes) if self.measuring.as_painted}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,7 +55,8 @@ def _draw(figure: Figure, table: pd.DataFrame, groups: pd.Series, colors: dict[s
     columns = min(len(table.columns), _COLUMNS)
     for index, (name, values) in enumerate(table.items()):
         axes = figure.add_subplot(-(-len(table.columns) // columns), columns, index + 1)
-        style = {"s": 16, "color": colors[str(name)], "edgecolors": theme.ink, "linewidths": 0.4, "zorder": 3}
+        style: dict[str, Any] = {"s": 16, "color": colors[str(name)]}
+        style |= {"edgecolors": theme.ink, "linewidths": 0.4, "zorder": 3}
         if along_axis:
             axes.scatter(numbers, values, **style)
         else:
@@ -63,13 +65,13 @@ def _draw(figure: Figure, table: pd.DataFrame, groups: pd.Series, colors: dict[s
         axes.spines[["top", "right"]].set_visible(False)
 
 
-def _draw_groups(axes: Axes, values: pd.Series, texts: pd.Series, style: dict, theme: Theme) -> None:
+def _draw_groups(axes: Axes, values: pd.Series, texts: pd.Series, style: dict[str, Any], theme: Theme) -> None:
     names = sorted(texts.value_counts().index[:_MOST_GROUPS], key=natural_order)
     texts = texts.where(texts.isin(names) | texts.isna(), _OTHERS).fillna(_MISSING)
     names += [name for name in (_OTHERS, _MISSING) if texts.eq(name).any()]
     samples = [values[texts.loc[values.index] == name].to_numpy() for name in names]
-    lines = {f"{part}props": {"color": theme.muted} for part in ("box", "whisker", "median")}
-    axes.boxplot(samples, positions=range(len(names)), widths=0.6, showfliers=False, showcaps=False, **lines)  # type: ignore[arg-type]
+    lines: dict[str, Any] = {f"{part}props": {"color": theme.muted} for part in ("box", "whisker", "median")}
+    axes.boxplot(samples, positions=range(len(names)), widths=0.6, showfliers=False, showcaps=False, **lines)
     for place, sample in enumerate(samples):
         axes.scatter(place + 0.4 * ((np.arange(len(sample)) * 0.618 + 0.5) % 1 - 0.5), sample, **style)
     labels = [f"{literal(name, 14)} (n={len(sample)})" for name, sample in zip(names, samples, strict=True)]

@@ -5,6 +5,7 @@ Squares of a class are connected by a side or a corner. Empty ones need a side, 
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,7 @@ def join(rims: Sequence[Rim], shape: tuple[int, int]) -> list[np.ndarray]:
         return []
     offsets = np.cumsum([0, *(len(rim.areas) for rim in rims)])
     labels = np.concatenate([*(rim.labels for rim in rims), [-1]])
-    seams = [defaultdict[int, np.ndarray](lambda n=length: np.full((2, n), -1)) for length in shape[::-1]]
+    seams = [defaultdict[int, np.ndarray](partial(np.full, (2, length), -1)) for length in shape[::-1]]
     for rim, offset in zip(rims, offsets, strict=False):
         for side, (at, areas) in enumerate(zip(rim.window, rim.sides, strict=True)):
             seams[side % 2][at][side // 2, rim.window.slices[1 - side % 2]] = areas + offset

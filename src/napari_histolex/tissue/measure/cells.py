@@ -140,7 +140,7 @@ def _grades(scores: Any, thresholds: Sequence[float]) -> np.ndarray:
     known = [digits.get(word) or _grade(word) for word in words]
     if "+" in words and {"++", "+++"}.intersection(words):
         known[words.index("+")] = Grade.WEAK
-    grades = np.uint8([*known, Grade.UNSCORED])[codes]
+    grades = np.array([*known, Grade.UNSCORED], np.uint8)[codes]
     if Grade.NEGATIVE not in known and 0 < np.count_nonzero(grades == Grade.UNSCORED) < len(grades):
         raise HistolexError("Some cells are positive, but none is called negative; class the others as Negative.")
     return grades

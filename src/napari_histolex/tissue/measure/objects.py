@@ -67,8 +67,8 @@ def find_objects(prediction: Prediction, spans: Spans, progress: Progress | None
         for region, rows in spans.near(edges):
             found = np.flatnonzero(pixels := overlap(*runs, len(kept) + 1, *edges, rows)[:-1])
             shared.append(np.column_stack([np.full(len(found), region), found, pixels[found]]))
-        shapes = _shapes(*runs, len(kept), *edges, around, _DIRECTIONS, _SLOPES)
-        return _Parts(block.rim, block.labels[kept], *shapes, np.concatenate(shared))
+        sums, extremes = _shapes(*runs, len(kept), *edges, around, _DIRECTIONS, _SLOPES)
+        return _Parts(block.rim, block.labels[kept], sums, extremes, np.concatenate(shared))
 
     parts = parallel_map(survey, blocks_of(labels) or [Window(0, 0, 1, 1)], progress)
     values, sums, extremes, shared = _joined(parts, labels.shape)

@@ -38,7 +38,7 @@ class Sketch(NamedTuple):
         """Of the wanted classes, with cells up to `cell` µm unless the image is too large for that."""
         fewest = math.ceil(math.log2(math.prod(labels.shape) / _MOST_CELLS) / 2)
         side = min(2 ** max(math.floor(math.log2(cell / (labels.step * pixel))), fewest, 0), TILE)
-        shares, values = np.zeros(grid_shape(labels.shape, side), np.float32), np.uint8([False, *wanted])
+        shares, values = np.zeros(grid_shape(labels.shape, side), np.float32), np.array([False, *wanted], np.uint8)
 
         def add(tile: Window) -> None:
             covered = np.pad(values.take(labels.read(tile)), [(0, -n % side) for n in tile.shape], "edge")
