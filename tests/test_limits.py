@@ -95,12 +95,12 @@ SQUARE = '{"type":"Polygon","coordinates":[[[0,0],[0,9],[9,9],[9,0],[0,0]]]}'
 LAUGHS = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(12))
 PAST_A_LIMIT = {
     "symptoms large.csv": (zeros(3000), "over 200 MB"),
-    "symptoms long.csv": (text(lambda: "a,b\n" + "1,2\n" * 1_000_000), "over 10,000 rows"),
+    "symptoms long.csv": (text(lambda: "a,b\n" + "1,2\n" * 1_000_000), "over 500,000 rows"),
     "symptoms wide.csv": (text(lambda: "a," * 1_000_000), "over 2,000 columns"),
     "symptoms of separators.csv": (text(lambda: "a" + "," * 51_000_000), "over 25,000,000 cells"),
     "symptoms of empty lines.csv": (text(lambda: "a" + "\n" * 3_000_000), "over 500,000 rows"),
     "symptoms packed.xlsx": (packed("xl/sharedStrings.xml", 201), "unpacks to over 200 MB"),
-    "symptoms far.xlsx": (stray_cell("XFD1048576"), "Cell limit exceeded"),
+    "symptoms far.xlsx": (stray_cell("XFD1048576"), "over 2,000 columns"),
     "symptoms wide.xlsx": (stray_cell("XFD2"), "over 2,000 columns"),
     "study ragged.csv": (text(lambda: "image" + "," * 100_000 + "\na" * 100_000), "over 25,000,000 cells"),
     "project long": (project_of(lambda: "image" + "\na" * 600_000), "over 500,000 rows"),

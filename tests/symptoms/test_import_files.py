@@ -120,7 +120,7 @@ def test_the_data_is_found_on_a_later_sheet(tmp_path):
         ([HEADER], "no patients"),
         ([], "empty"),
         (["stage,a", *["I,1"] * (MAX_PATIENTS + 1)], "10,000 patients"),
-        (["stage,a", *["I,1"] * (2 * MAX_PATIENTS)], "over 10,000 rows"),
+        (["stage" + ",a" * 30, *["I" + ",1" * 30] * (2 * MAX_PATIENTS)], "over 10,000 rows"),
         ([",".join(["a"] * 2 * MAX_SYMPTOMS)], "over 2,000 columns"),
     ],
 )

@@ -1,8 +1,10 @@
-"""Tables as people save them: xlsx or text with any common separator, titles above the header, empty rows."""
+"""Tables as people save them: workbooks, SPSS, Stata or text, with titles above the header and empty rows."""
 
 import re
-from collections.abc import Collection
-from itertools import islice
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +13,14 @@ import pandas as pd
 from ..base.errors import HistolexError
 from ..base.files import PathLike, atomic_write, read_file
 from ..base.names import header_key
-from .rows import FORMULA_STARTS, MAX_ROWS, MAX_TABLE_BYTES, Rows, detect_encoding, text_rows, workbook_rows
+from .labelled import LABELLED_SUFFIXES, labelled_grid
+from .opendocument import opendocument_grids
+from .rows import FORMULA_STARTS, MAX_ROWS, MAX_TABLE_BYTES, Grid, Rows, detect_encoding, text_rows
+from .workbook import WORKBOOK_SUFFIXES, workbook_grids
 
 _NEGATIVE = re.compile(r"-(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_WORKBOOK_SUFFIXES)
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, ".ods", *LABELLED_SUFFIXES)
+_FAR = 1_000  # empty rows, below which a lone cell is no part of the table
 
 
 def read_sheet(
@@ -30,35 +35,60 @@ def read_sheet(
 
     The header is the first row with one of the names `header_has` or, failing that, the first that is mostly filled.
     Of several sheets, the fullest with such a name is read, and `attrs["sheet"]` names it. Reading stops soon after
-    `most_rows`. Text is read as `encoding`, which is detected if it is not given; `attrs["encoding"]` names it.
+    `most_rows`, unless the table is narrow. Text is read as `encoding`, which is detected if it is not given;
+    `attrs["encoding"]` names it. `attrs["strays"]` has the rows of lone cells far below the table, which are skipped.
+    SPSS and Stata files give their variable labels as `attrs["titles"]` and their value labels as `attrs["orders"]`.
     """
     content, name = read_file(path, what, MAX_TABLE_BYTES), f"{what} {path}"
-    workbook = Path(path).suffix.lower() in _WORKBOOK_SUFFIXES
-    if workbook:
-        sheets = workbook_rows(content, name, most_rows)
+    suffix, attrs = Path(path).suffix.lower(), dict[str, object]()
+    if suffix in WORKBOOK_SUFFIXES:
+        sheets = workbook_grids(content, name, most_rows)
+    elif suffix == ".ods":
+        sheets = opendocument_grids(content, name, most_rows)
+    elif suffix in LABELLED_SUFFIXES:
+        sheets = {"": labelled_grid(content, suffix, encoding, name, most_rows)}
     else:
-        encoding = encoding or detect_encoding(content)
-        sheets = {"": text_rows(content, encoding, name, most_rows)}
-    sheets = {title: rows for title, rows in sheets.items() if rows}
+        attrs["encoding"] = encoding = encoding or detect_encoding(content)
+        sheets = {"": Grid(text_rows(content, encoding, name, most_rows))}
+    sheets = {title: grid for title, grid in sheets.items() if grid.rows}
     if not sheets:
         raise HistolexError(f"The {name} is empty; add a header and a row for each entry.")
-    headers = {title: _header_row(rows, set(map(header_key, header_has))) for title, rows in sheets.items()}
-    title = max(sheets, key=lambda title: (headers[title][1], sum(map(len, sheets[title].values()))))
-    rows, first = sheets[title], headers[title][0]
-    header = rows[first]
-    body = {line: row for line, row in rows.items() if line > first and row != header}
-    if not workbook:
+    headers = {title: _header_row(grid.rows, set(map(header_key, header_has))) for title, grid in sheets.items()}
+    title = max(sheets, key=lambda title: (headers[title][1], sum(map(len, sheets[title].rows.values()))))
+    grid, first = sheets[title], headers[title][0]
+    header = grid.rows[first]
+    body = {line: row for line, row in grid.rows.items() if line > first and row != header}
+    strays = _strays(body, first)
+    for line in strays:
+        del body[line]
+    if "encoding" in attrs:
         header = _checked_width(header, body, name)
     width = max(map(len, [header, *body.values()]))
     cells = np.array([row + [""] * (width - len(row)) for row in body.values()], object).reshape(-1, width)
-    names = _column_names(header, rows.get(first - 1, []), width)
+    _spread_merged(cells, list(body), grid.merged)
+    above = grid.rows.get(first - 1, [])
+    # A lone cell above the header is a title.
+    names = stacked_names(above if sum(map(bool, above)) > 1 else [], header + [""] * (width - len(header)))
     used = [column for column in range(width) if names[column] or cells[:, column].any()]
     frame = pd.DataFrame(cells[:, used], list(body), [names[column] for column in used], dtype=object)
-    if len(sheets) > 1:
-        frame.attrs["sheet"] = title
-    if not workbook:
-        frame.attrs["encoding"] = encoding
+    attrs |= {"sheet": len(sheets) > 1 and title, "strays": strays, "titles": grid.titles, "orders": grid.orders}
+    frame.attrs = {key: value for key, value in attrs.items() if value}
     return frame
+
+
+def stacked_names(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
+    """The names in a header of two rows. A heading spans the blanks after it, and tells equal names apart.
+
+    Examples
+    --------
+    >>> stacked_names(["id", "Cough", "", "Fever", ""], ["", "Day 0", "Day 7", "Day 0", "Day 7"])
+    ['id', 'Cough Day 0', 'Cough Day 7', 'Fever Day 0', 'Fever Day 7']
+    """
+    uses, names, heading = Counter(lower), [], ""
+    for above, own in zip(chain(upper, repeat("")), lower, strict=False):
+        heading = (above or heading) if own else ""
+        names.append(" ".join((f"{heading} {own}" if own and uses[own] > 1 else own or above).split()))
+    return names
 
 
 def write_sheet(table: pd.DataFrame, path: PathLike) -> None:
@@ -104,8 +134,18 @@ def _checked_width(header: list[str], body: Rows, name: str) -> list[str]:
     return header
 
 
-def _column_names(header: list[str], above: list[str], width: int) -> list[str]:
-    """A name that is merged over two rows is stored in the upper one. A lone cell there is a title."""
-    upper = dict(enumerate(above)) if sum(map(bool, above)) > 1 else {}
-    own = dict(enumerate(header))
-    return [" ".join((own.get(column) or upper.get(column, "")).split()) for column in range(width)]
+def _strays(body: Rows, first: int) -> list[int]:
+    """The last rows, where each has a single cell and lies far below the one before."""
+    strays, lines = [], [first, *body]
+    while len(lines) > 1 and lines[-1] - lines[-2] > _FAR and sum(map(bool, body[lines[-1]])) == 1:
+        strays.append(lines.pop())
+    return strays[::-1]
+
+
+def _spread_merged(cells: np.ndarray, lines: list[int], merged: list[tuple[range, range]]) -> None:
+    """A merged cell holds for all that it covers. One that is alone in its row is a heading or a footnote."""
+    for rows, columns in sorted(merged, key=lambda cell: len(cell[1])):
+        top, end = bisect_left(lines, rows.start), bisect_left(lines, rows.stop)
+        in_body = top < end and lines[top] == rows.start and columns.start < cells.shape[1]
+        if in_body and (len(columns) == 1 or np.count_nonzero(cells[top]) > 1):
+            cells[top:end, columns.start : columns.stop] = cells[top, columns.start]
