@@ -1,6 +1,6 @@
 """How often an audit's intervals cover the truth, and how many plain random points they are worth.
 
-    python benchmarks/audit.py [--repeats 5] [--keep FOLDER] [STUDY...]
+    python benchmarks/audit.py [--repeats 5] [--bad-maps] [STUDY...]
 
 A model is trained on each study's train.csv. The masks of test.csv then answer for the user, with "cannot tell" where
 they are unlabelled. Plain random points fall anywhere on the same image and get the same answers. An audit's worth is
@@ -8,12 +8,10 @@ the number of them that gives the same mean squared error, or a Wilson interval 
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from common import data_folder, timed
-from joblib import Memory
 from scipy.optimize import brentq
 
 from napari_histolex import TissueModel
@@ -105,13 +103,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("studies", nargs="*", default=STUDIES)
     parser.add_argument("--repeats", type=int, default=5, help="audits of each image")
-    parser.add_argument("--keep", type=Path, help="a folder that keeps the maps for the next run")
+    parser.add_argument("--bad-maps", action="store_true", help="simulate bad maps instead, which needs no data")
     options = parser.parse_args()
-    load = Memory(options.keep, verbose=0).cache(maps_and_masks)
-    rows = {name: audits(load(data_folder() / "studies" / name), options.repeats) for name in options.studies}
+    if options.bad_maps:
+        return print("Coverage in %", bad_maps(50 * options.repeats).round(1).to_string(), sep="\n")
+    folder = data_folder() / "studies"
+    rows = {name: audits(maps_and_masks(folder / name), options.repeats) for name in options.studies}
     rows["all"] = pd.concat(rows.values())
     print(pd.DataFrame({name: summary(table) for name, table in rows.items()}).T.round(1).to_string())
-    print("Coverage of simulated bad maps, in %:", bad_maps(40 * options.repeats).round(1).to_string(), sep="\n")
     prediction = slide()
     print(f"Drawing on a 2-gigapixel slide: {timed(lambda: Audit.draw(prediction))[2]:.2f} CPU s")
 

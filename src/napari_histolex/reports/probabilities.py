@@ -52,7 +52,7 @@ def export_probabilities(path: PathLike, prediction: Prediction, *, progress: Pr
         "Description": f"Each pixel is {prediction.cell_size:.9g} pixels of the image wide, from its top left corner.",
         "Channel": {
             "Name": ["".join(c if c.isprintable() else " " for c in name) for name in prediction.classes],
-            "Color": [int.from_bytes(ImageColor.getcolor(color, "RGBA"), signed=True) for color in prediction.colors],
+            "Color": [int.from_bytes((*ImageColor.getrgb(color)[:3], 255), signed=True) for color in prediction.colors],
         },
     } | {f"PhysicalSize{axis}": microns for axis in "XY" if microns}
     with atomic_write(path) as file, tifffile.TiffWriter(file, bigtiff=True, ome=True) as tiff:

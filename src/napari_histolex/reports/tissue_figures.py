@@ -50,8 +50,8 @@ def draw_roc(figure: Figure, scores: Scores, colors: list[str], theme: Theme) ->
 def draw_shares(figure: Figure, scores: Scores, colors: list[str], theme: Theme) -> None:
     axes, dots, names = _unit_square(figure, theme, "True share", "Measured share"), [], []
     for name, rows in scores.share_table().groupby("class", sort=False):
-        style = {"color": colors[scores.classes.index(name)], "mec": theme.ink, "mew": 0.3, "ms": 5, "alpha": 0.85}
-        dots += axes.plot(rows["true share"], rows["measured share"], "o", **style)
+        color = colors[scores.classes.index(name)]
+        dots += axes.plot(rows["true share"], rows["measured share"], "o", color=color, mec=theme.ink, mew=0.3, ms=5)
         names.append(literal(name, 16))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))

@@ -52,7 +52,7 @@ def draw_frame(
         return squares[kept], pixels[kept], labels
 
     squares, pixels, labels = scatter(size)
-    if (found := np.count_nonzero(labels != GLASS)) < size / 2:
+    if (found := int(np.count_nonzero(labels != GLASS))) < size / 2:
         squares, pixels, labels = scatter(size * size / max(found, 1))
     order = np.argsort(_along_hilbert_curve(*squares.T))
     order = order if glass else order[labels[order] != GLASS]

@@ -42,7 +42,7 @@ def _strata(frame: Frame, due: np.ndarray, n_points: int, rng: np.random.Generat
     _, groups, counts = np.unique(frame.labels, return_inverse=True, return_counts=True)
     # Where the points are too few for every class to have its own, the rarest classes share a stratum.
     groups = np.argsort(np.argsort(-counts))[groups].clip(max=max(n_points // (3 * _FEWEST_POINTS) - 1, 0))
-    strata = []
+    strata: list[np.ndarray] = []
     for group in range(groups.max() + 1):
         members = rng.permutation(np.flatnonzero(groups == group))
         members = members[np.argsort(frame.doubt[members], kind="stable")]
