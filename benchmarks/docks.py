@@ -23,7 +23,7 @@ from qtpy.QtWidgets import QApplication
 
 # Histolex, and whatever napari does not import itself, is imported late: `opening` has to pay for it.
 PLUGIN = "napari-histolex"
-DOCKS = ["Label regions", "Train dictionaries", "Review overlay", "Classify a cohort", "Select symptoms"]
+DOCKS = ["Tissue workbench", "Label regions", "Classify a cohort", "Select symptoms"]
 HEADING = (
     "| Action | s | CPU s | Stall, CPU ms | Stall, ms | Repaint, CPU ms | Target, s |\n|---|---|---|---|---|---|---|"
 )
@@ -107,19 +107,20 @@ def window():
 
 @contextmanager
 def tissue_docks():
-    """A window with the three docks, once the kernels are compiled, and its session and projects."""
-    from napari_histolex.widgets.demo import open_docks
+    """A window with the workbench, once the kernels are compiled, and its session and projects."""
+    from napari_histolex.widgets.tissue.workbench import open_workbench
 
     viewer = window()
-    review = open_docks(viewer)[2].widget()
-    wait_for_kernels(review.session)
-    yield viewer, review.session, review.projects
-    review.session.close()
+    session = open_workbench(viewer).session
+    wait_for_kernels(session)
+    yield viewer, session, session.projects
+    session.close()
     viewer.close()
 
 
 def overlaid(session):
-    return session.results.prediction and not (session.results.overlay_is_stale or session.training.jobs.busy)
+    is_busy = session.training.jobs.busy or session.drawing.busy
+    return session.results.prediction and not (is_busy or session.results.overlay_is_stale)
 
 
 def mosaic(kind):
@@ -141,6 +142,16 @@ def squares(count, side=60):
     best = [np.argsort(-share.ravel() + 1e-6 * rng.random(share.size)) for share in shares]
     corners = [np.multiply(divmod(best[n % 3][n // 3], shares[0].shape[1]), side) for n in range(count)]
     return [(shapely.box(x, y, x + side, y + side), CLASSES[n % 3]) for n, (y, x) in enumerate(corners)]
+
+
+def time_steps(viewer, title):
+    from napari_histolex.widgets.tissue.workbench import STEPS, open_workbench
+
+    bench = open_workbench(viewer)
+    for step in [*STEPS[1:], STEPS[0]]:
+        report(
+            f"Go to {step.title}, {title}", run(partial(bench.go_to, step), lambda: not bench.session.scheduler.busy)
+        )
 
 
 def time_exports(layer, title, folder):
@@ -193,6 +204,7 @@ def review(scratch):
         names = [*CLASSES, *(f"Class {n}" for n in range(4, 21))]
         many = [(shape, names[n % 20]) for n, (shape, _) in enumerate(strokes[20:])]
         train_and_correct("20 classes", many[:40], many[40:43])
+        time_steps(viewer, "20 classes")
 
 
 def project(scratch):
@@ -204,7 +216,7 @@ def project(scratch):
 
     images = sorted((data_folder() / "studies" / "luad" / "images").resolve().iterdir())
     model = TissueModel.train(data_folder() / "studies" / "luad" / "train.csv")
-    with tissue_docks() as (_, session, projects):
+    with tissue_docks() as (viewer, session, projects):
         workspace = session.workspace
 
         def saved():
@@ -227,6 +239,7 @@ def project(scratch):
             run(partial(session.training.load_model, scratch / "model.histolex"), partial(overlaid, session))
             steps = [run(step, partial(overlaid, session)) for _ in range(5)]
             report_worst(f"Next of {count:,} images, with its overlay", steps)
+            time_steps(viewer, f"{count:,} images")
 
 
 def regions(scratch):

@@ -4,18 +4,21 @@ visibility: public
 categories: [Annotation, Segmentation, Measurement, IO, Dataset]
 contributions:
   commands:
+    - id: napari-histolex.workbench
+      title: Tissue workbench
+      python_name: napari_histolex.widgets.tissue.workbench:Workbench
     - id: napari-histolex.label
       title: Label regions
-      python_name: napari_histolex.widgets.tissue.label_dock:LabelDock
+      python_name: napari_histolex.widgets.tissue.workbench:AtLabel
     - id: napari-histolex.train
       title: Train dictionaries
-      python_name: napari_histolex.widgets.tissue.train_dock:TrainDock
+      python_name: napari_histolex.widgets.tissue.workbench:AtTrain
     - id: napari-histolex.review
       title: Review overlay
-      python_name: napari_histolex.widgets.tissue.review_dock:ReviewDock
+      python_name: napari_histolex.widgets.tissue.workbench:AtReview
     - id: napari-histolex.batch
       title: Classify a cohort
-      python_name: napari_histolex.widgets.tissue.batch_dock:BatchDock
+      python_name: napari_histolex.widgets.tissue.workbench:AtCohort
     - id: napari-histolex.symptoms
       title: Select symptoms
       python_name: napari_histolex.widgets.symptoms.dock:SymptomDock
@@ -50,6 +53,9 @@ contributions:
       layer_types: ["image?", "labels?", "shapes?"]
       filename_extensions: [".geojson", ".tif", ".tiff", ".csv", ".png"]
   widgets:
+    - command: napari-histolex.workbench
+      display_name: Tissue workbench
+      tabify: true
     - command: napari-histolex.label
       display_name: Label regions
       tabify: true

@@ -77,7 +77,7 @@ def test_geojson_keeps_geometry_order_and_classes(tmp_path, seed):
 def test_every_feature_has_the_name_and_colour_that_qupath_requires(tmp_path):
     write_regions(tmp_path / "a.geojson", [Region(shapely.box(0, 0, 1, 1), "a")])
     [written] = json.loads((tmp_path / "a.geojson").read_text())["features"]
-    classification = {"name": "a", "color": [110, 232, 0]}
+    classification = {"name": "a", "color": [0, 168, 126]}
     assert written["properties"] == {"objectType": "annotation", "classification": classification}
 
 
@@ -87,12 +87,12 @@ def test_every_feature_has_the_name_and_colour_that_qupath_requires(tmp_path):
         ({"classification": {"name": "Tumor", "colorRGB": -3670016}}, "Tumor", "#c80000"),
         ({"classification": {"names": ["Tumor", "1+"], "color": [1, 2, 3, 9]}}, "Tumor: 1+", "#010203"),
         ({"classification": {"name": "1+", "parentClass": {"name": "Tumor"}, "colorRGB": 9}}, "Tumor: 1+", "#000009"),
-        ({"classification": " Tumor ", "name": "left"}, "Tumor", "#6ee800"),
+        ({"classification": " Tumor ", "name": "left"}, "Tumor", "#00a87e"),
         ({"name": "left", "color": [255.0, "0", 0]}, "left", "#ff0000"),
-        ({"classification": None, "name": "left", "color": "mauvish"}, "left", "#6ee800"),
+        ({"classification": None, "name": "left", "color": "mauvish"}, "left", "#00a87e"),
         ({"classification": '{"name": "Tumor", "color": [1, 2, 3]}'}, "Tumor", "#010203"),
         ({"classification": "{'names': ['Tumor', '1+'], 'color': (1, 2, 3)}"}, "Tumor: 1+", "#010203"),
-        ({"classification": ["Tumor", "1+"]}, "Tumor: 1+", "#6ee800"),
+        ({"classification": ["Tumor", "1+"]}, "Tumor: 1+", "#00a87e"),
         ({"classification": {"name": "Artefact*", "color": [1, 2, 3]}}, "Ignore", "#808080"),
     ],
 )

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+import shapely
 from qtpy.QtCore import QEvent, QPointF, Qt
-from qtpy.QtGui import QMouseEvent
-from qtpy.QtWidgets import QApplication, QOpenGLWidget
+from qtpy.QtGui import QAction, QMouseEvent
+from qtpy.QtWidgets import QApplication, QOpenGLWidget, QPushButton
 
-from napari_histolex.widgets.demo import open_docks
-from napari_histolex.widgets.viewer.session import ViewerSession
+from napari_histolex.widgets.common.panel import Fold
+from napari_histolex.widgets.tissue.workbench import STEPS, open_workbench
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 PATIENCE = 180_000  # ms; the kernels may have to be compiled, on a busy machine
@@ -16,12 +17,57 @@ class User:
 
     def __init__(self, viewer, qtbot):
         self.viewer, self.qtbot = viewer, qtbot
-        self.docks = open_docks(viewer)
-        self.label, self.train, self.review = (dock.widget() for dock in self.docks)
-        self.session = ViewerSession.of(viewer)
-        self.workspace, self.projects = self.session.workspace, self.label.projects
-        self.results = self.session.results
-        self.canvas = self.label.window().findChild(QOpenGLWidget)
+        self.bench = open_workbench(viewer)
+        self.session = session = self.bench.session
+        self.workspace, self.projects, self.results = session.workspace, session.projects, session.results
+        self.canvas = self.bench.window().findChild(QOpenGLWidget)
+
+    def step(self, title):
+        """Click a step's tab, and give the step."""
+        self.click_tab(self.bench.tabs, [step.title for step in STEPS].index(title))
+        return self.bench.step
+
+    def page(self, page):
+        """Click the tab of one of the step's pages."""
+        tabs = self.bench.step.pages
+        self.click_tab(tabs.tabBar(), tabs.indexOf(page))
+        return page
+
+    def click_tab(self, bar, index):
+        self.qtbot.mouseClick(bar, LEFT, pos=bar.tabRect(index).center())
+        QApplication.processEvents()
+
+    def click_row(self, view, row):
+        view.scrollTo(index := view.model().index(row, 0))
+        self.qtbot.mouseClick(view.viewport(), LEFT, pos=view.visualRect(index).center())
+
+    @property
+    def told(self):
+        """What the notice and the line of progress say."""
+        notices = self.bench.notices
+        return notices.notice.message.text() + notices.activity.message.text()
+
+    def answer(self, title):
+        (button,) = (
+            b for b in self.bench.notices.notice.findChildren(QPushButton) if b.text() == title and b.isVisible()
+        )
+        self.click(button)
+
+    def train(self):
+        self.click(self.bench.model_bar.train_button)
+        self.settle()
+
+    def type(self, field, text):
+        self.qtbot.keyClicks(field, text)
+        self.qtbot.keyClick(field, Qt.Key.Key_Return)
+
+    def unfold(self, widget):
+        while not widget.isVisible():
+            fold = widget
+            while not isinstance(fold, Fold) or fold.heading.isChecked():
+                fold = fold.parentWidget()
+            self.click(fold.heading)
+        return widget
 
     def until(self, condition):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE)
@@ -38,13 +84,15 @@ class User:
         """Choose from a button's menu."""
         menu = button.menu()
         menu.aboutToShow.emit()
-        next(action for action in menu.actions() if action.text().startswith(text)).trigger()
+        next(action for action in menu.findChildren(QAction)[::-1] if action.text().startswith(text)).trigger()
 
     def key(self, key):
         self.qtbot.keyClick(self.canvas, key)
 
     def open(self, pixels, **options):
+        """Add a layer, and work on it."""
         layer = self.viewer.add_image(pixels, **options)
+        self.session.images.turn_to_selected()
         self.settle()
         self.viewer.fit_to_view()
         return layer
@@ -68,21 +116,49 @@ class User:
         self.mouse(QEvent.Type.MouseButtonRelease, [first, *rest][-1], held=NO_BUTTON)
 
     def click(self, button):
+        assert button.isVisible()
+        assert button.isEnabled()
         self.qtbot.mouseClick(button, LEFT)
 
     def choose_class(self, index):
-        table = self.label.classes
-        self.qtbot.mouseClick(table.viewport(), LEFT, pos=table.visualItemRect(table.item(index, 0)).center())
+        self.click_row(self.bench.classes.names, index)
 
 
 @pytest.fixture
-def user(make_napari_viewer, qtbot):
-    viewer = make_napari_viewer(show=True)
-    viewer.window.resize(1366, 768)
-    user = User(viewer, qtbot)
-    yield user
-    user.session.close()
-    vars(user).clear()
+def new_user(make_napari_viewer, qtbot):
+    users = []
+
+    def new_user():
+        viewer = make_napari_viewer(show=True)
+        viewer.window.resize(1366, 768)
+        users.append(User(viewer, qtbot))
+        QApplication.processEvents()
+        return users[-1]
+
+    yield new_user
+    for user in users:
+        user.session.close()
+        vars(user).clear()
+
+
+@pytest.fixture
+def user(new_user):
+    return new_user()
+
+
+@pytest.fixture
+def trained(user, tissue):
+    """Trains on two strokes, and gives the image's layer."""
+    image = user.open(tissue)
+    user.workspace.paint(shapely.box(10, 10, 80, 80), "Tumour")
+    user.workspace.paint(shapely.box(120, 10, 200, 60), "Stroma")
+
+    def train(**options):
+        user.workspace.options.update(options)
+        user.train()
+        return image
+
+    return train
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from napari_histolex.study import (
     write_regions,
 )
 from napari_histolex.tissue import Prediction
-from napari_histolex.widgets.tissue.exchange_buttons import ExchangeButtons
+from napari_histolex.widgets.tissue.label_step import ExchangeButtons
 from napari_histolex.widgets.viewer.readers_writers import region_reader
 from napari_histolex.widgets.viewer.session import ViewerSession
 
@@ -135,8 +135,9 @@ def test_an_opened_model_overlays_the_image(viewer, tissue, tmp_path, qtbot):
 
 def test_the_buttons_import_and_export(viewer, region_file, tmp_path, qtbot, finish, monkeypatch):
     jobs = ViewerSession.of(viewer).files
-    qtbot.addWidget(buttons := ExchangeButtons(viewer))
-    actions = {action.text(): action for action in buttons.menu.actions()}
+    qtbot.addWidget(buttons := ExchangeButtons(ViewerSession.of(viewer)))
+    (menu := buttons.export_button.menu()).aboutToShow.emit()
+    actions = {action.text(): action for action in menu.actions()}
     monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(region_file), ""))
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "case 1.2"), ""))
 
@@ -148,7 +149,7 @@ def test_the_buttons_import_and_export(viewer, region_file, tmp_path, qtbot, fin
     assert pd.read_csv(tmp_path / "case 1.2.csv").set_index("class")["pixels"].to_dict() == AREAS
 
     actions["Overlay as label TIFF…"].trigger()
-    assert "no overlay yet" in jobs.message
+    assert "no overlay yet" in ViewerSession.of(viewer).commands.message
     region_file.write_text("{")
     buttons.import_button.click()
     assert "not valid GeoJSON" in finish(jobs)

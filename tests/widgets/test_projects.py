@@ -12,8 +12,7 @@ from napari_histolex import TissueModel
 from napari_histolex.app.recovery import recoverable
 from napari_histolex.app.tools import Rectangle
 from napari_histolex.study import Region, rasterize, read_study, write_regions
-from napari_histolex.widgets.tissue import label_dock
-from napari_histolex.widgets.tissue.image_list import DONE, PATIENT
+from napari_histolex.widgets.tissue import class_list
 
 LEFT, RIGHT = shapely.box(10, 10, 80, 140), shapely.box(120, 10, 200, 140)
 
@@ -50,9 +49,8 @@ def test_the_work_of_a_killed_process_is_recovered_and_given_a_folder(user, tiss
         finally:
             process.kill()
     user.projects.list_recoverable()
-    panel = user.label.project
-    assert "never saved" in panel.offer.text.text()
-    user.click(panel.recover_button)
+    assert "never saved" in user.told
+    user.answer("Recover")
     user.wait_saved()
     assert user.workspace.labelled_areas()["Tumour"] == LEFT.area
 
@@ -70,19 +68,19 @@ def test_a_study_is_built_trained_moved_and_relinked(user, tissue, tmp_path):
         (path := tmp_path / "scans" / name).parent.mkdir(parents=True, exist_ok=True)
         PIL.Image.fromarray(pixels).save(path)
     (tmp_path / "scans" / "broken.png").write_text("no picture")
-    projects, workspace, table = user.projects, user.workspace, user.label.project.images.model()
+    projects, workspace, step = user.projects, user.workspace, user.step("Images")
     projects.save_as(tmp_path / "project")
     user.session.shelf.add_folder(tmp_path / "scans", by_class=True)
     user.wait_saved()
     assert "broken.png" in projects.jobs.message
     assert [entry.label for entry in workspace.images] == [None, "fat", "Tumour"]
     workspace.paint(LEFT, "Tumour")
-    table.setData(table.index(0, PATIENT), "=P1")
+    user.type(step.details.patient, "=P1")
+    assert workspace.images[0].patient == "=P1"
     user.key(Qt.Key.Key_PageDown)
     user.until(lambda: np.array_equal(user.viewer.layers[0].data[0][:], tissue[:, 100:]))
     assert [layer.name for layer in user.viewer.layers] == ["1.png", "Regions"]
-    user.click(user.label.train_button)
-    user.settle()
+    user.train()
     user.wait_saved()
     expected = described(workspace.snapshot().study())
     assert described(read_study(tmp_path / "project")) == expected
@@ -97,7 +95,7 @@ def test_a_study_is_built_trained_moved_and_relinked(user, tissue, tmp_path):
     (tmp_path / "scans").rename(tmp_path / "archive")
     projects.open(tmp_path / "moved")
     user.wait_saved()
-    assert [table.index(row, DONE).data() for row in range(3)] == ["missing"] * 3
+    assert [card.detail.endswith("file missing") for card in step.images.cards] == [True] * 3
     assert list(user.results.trained.model.classes) == ["Tumour", "fat"]
     user.session.shelf.relink(workspace.images[0], tmp_path / "archive" / "broken.png")
     user.wait_saved()
@@ -125,7 +123,7 @@ def test_a_reopened_model_learns_from_strokes_unless_it_was_trained_elsewhere(us
     user.wait_saved()
     assert file.stat().st_mtime_ns == written
     assert user.workspace.options == {"seed": 7}
-    assert user.train.form.fields["seed"].value == "7"
+    assert user.unfold(user.step("Train").options).form.fields["seed"].value == "7"
 
     reopened = user.results.trained.model
     user.workspace.paint(shapely.box(80, 10, 95, 140), "Tumour")
@@ -134,7 +132,7 @@ def test_a_reopened_model_learns_from_strokes_unless_it_was_trained_elsewhere(us
     assert not user.session.results.overlay_is_stale
     assert (user.results.trained.model is not reopened) == own
     assert (file.stat().st_mtime_ns != written) == own
-    assert ("strokes do not change it" in user.review.hint.text()) != own
+    assert ("strokes do not change it" in user.bench.step.hint.text()) != own
 
 
 def test_images_with_and_without_a_pixel_size_take_turns_in_one_layer(user, tissue, tmp_path):
@@ -150,6 +148,7 @@ def test_images_with_and_without_a_pixel_size_take_turns_in_one_layer(user, tiss
     assert [entry.source.microns_per_pixel for entry in user.workspace.images] == [0.5, None]
 
     user.viewer.add_image(np.tile(tissue, (3, 3, 1)), name="opened")
+    user.key(Qt.Key.Key_B)
     user.settle()
     assert [layer.name for layer in user.viewer.layers] == ["opened", "Regions"]
     assert user.session.images.view_of(user.workspace.current).shape == (3 * 157, 3 * 211)
@@ -199,11 +198,11 @@ def test_keys_tools_classes_and_other_layers(user, tissue, monkeypatch):
     assert annotation.areas()["Tumour"] > 0.8 * 157 * 100
     assert annotation.regions()[-1].geometry.bounds[2] < 102
 
-    monkeypatch.setattr(label_dock, "confirmed", lambda *_: True)
+    monkeypatch.setattr(class_list, "confirmed", lambda *_: True)
     areas = annotation.areas()
-    user.choose(user.label.edit_button, "Merge into Stroma")
+    user.choose(user.bench.classes.edit_button, "Stroma")
     assert annotation.areas()["Stroma"] == pytest.approx(areas["Stroma"] + areas["Tumour"])
-    user.choose(user.label.edit_button, "Delete")
+    user.choose(user.bench.classes.edit_button, "Delete")
     assert list(workspace.colors) == list(annotation.areas()) == ["Ignore"]
     workspace.undo()
     assert "Stroma" in workspace.colors
@@ -215,7 +214,7 @@ def test_keys_tools_classes_and_other_layers(user, tissue, monkeypatch):
     corners = np.array([[229, 209], [269, 249]])
     user.viewer.add_shapes([corners], shape_type="rectangle", name="boxes", features={"class": ["fat"]})
     for name in ("mine", "boxes"):
-        user.choose(user.label.take_button, name)
+        user.choose(user.step("Label").exchange.take_button, name)
         user.wait_saved()
     expected = np.zeros(tissue.shape[:2], np.uint8)
     expected[20:40, 5:25], expected[60:70, 70:90], expected[100:120, 100:120] = 1, 2, 3

@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt
 def test_live_update_queue_and_explanation(user, tissue):
     session, workspace = user.session, user.workspace
     image = user.open(tissue)
-    user.docks[2].raise_()
+    review = user.step("Review")
     workspace.paint(shapely.box(10, 10, 80, 60), "Tumour")
     workspace.paint(shapely.box(120, 10, 200, 60), "Stroma")
     user.key(Qt.Key.Key_T)
@@ -20,19 +20,19 @@ def test_live_update_queue_and_explanation(user, tissue):
     assert session.results.overlay_is_stale
     user.until(lambda: not session.results.overlay_is_stale)
 
-    user.review.pages.setCurrentWidget(user.review.why)
+    user.page(review.why)
     revision = workspace.lessons
     user.drag(image, (80, 40), (80, 60), (80, 45))
     assert session.view.marker is None
     user.drag(image, (80, 40))
-    user.until(lambda: session.inspector.finding is not None)
-    assert user.review.why.headline.text().startswith("Tumour")
+    user.until(lambda: review.why.reasons.cards)
+    assert review.why.reasons.cards[0].title.startswith("This spot: Tumour")
     assert workspace.lessons == revision
 
-    user.review.pages.setCurrentWidget(user.review.queue)
+    user.page(review.queue)
     other = user.open(np.ascontiguousarray(tissue[:, ::-1]))
     user.until(lambda: user.results.prediction is not None)
-    user.click(user.review.queue.search_button)
+    user.click(review.queue.search_button)
     user.until(lambda: bool(session.queue.items))
     assert {item.entry.source.name for item in session.queue.items} == {image.name, other.name}
     user.key(Qt.Key.Key_N)
@@ -45,7 +45,17 @@ def test_live_update_queue_and_explanation(user, tissue):
         expected = "Stroma" if key == Qt.Key.Key_2 else item.place.predicted
         assert [region.class_name for region in item.entry.annotation.regions(centre)] == [expected]
 
-    user.click(user.review.queue.done_button)
+    # Undo takes back the answer on its own image, whichever one the next place is on.
+    answered = session.queue.selected
+    before = answered.entry.annotation.digest()
+    user.key(Qt.Key.Key_A)
+    session.queue.select(next(each for each in session.queue.items if each.entry is not answered.entry))
+    elsewhere = workspace.current.annotation.digest(), workspace.current
+    user.qtbot.keyClick(user.canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    assert (session.queue.selected, answered.answer, workspace.current) == (answered, None, answered.entry)
+    assert (answered.entry.annotation.digest(), elsewhere[1].annotation.digest()) == (before, elsewhere[0])
+
+    user.click(review.queue.done_button)
     revision = workspace.lessons
     user.key(Qt.Key.Key_2)
     assert (workspace.active_class, workspace.lessons) == ("Stroma", revision)

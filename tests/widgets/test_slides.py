@@ -4,7 +4,6 @@ import dask.array
 import numpy as np
 import pytest
 import shapely
-from qtpy.QtCore import Qt
 from textures import halves
 
 from napari_histolex import TissueModel
@@ -15,7 +14,7 @@ from napari_histolex.base.errors import HistolexError
 from napari_histolex.progress import Progress
 from napari_histolex.study import Window, as_image
 from napari_histolex.tissue import FeatureStore, review_queue
-from napari_histolex.widgets.tissue.review_dock import PARTIAL
+from napari_histolex.widgets.tissue.review_step import PARTIAL
 
 
 def look_at(user, layer, point, zoom):
@@ -24,7 +23,6 @@ def look_at(user, layer, point, zoom):
 
 
 def train(user):
-    user.docks[2].raise_()
     user.workspace.paint(shapely.box(10, 10, 80, 90), "Tumour")
     user.workspace.paint(shapely.box(120, 10, 200, 90), "Stroma")
     user.session.training.train()
@@ -47,7 +45,7 @@ def gate(monkeypatch):
 def test_the_view_comes_first_and_never_passes_for_the_whole(user, tissue, gate, monkeypatch):
     monkeypatch.setattr(scope, "LARGE_PIXELS", 100_000)
     monkeypatch.setattr(partial, "_FIRST_SIDE", 128)
-    pixels, session, workspace, review = np.tile(tissue, (4, 3, 1)), user.session, user.workspace, user.review
+    pixels, session, workspace = np.tile(tissue, (4, 3, 1)), user.session, user.workspace
     layer = user.open([dask.array.from_array(pixels[::n, ::n], 256) for n in (1, 2)], multiscale=True)
     look_at(user, layer, (500, 480), 2)
     train(user)
@@ -63,12 +61,12 @@ def test_the_view_comes_first_and_never_passes_for_the_whole(user, tissue, gate,
     session.live.jobs.cancel()
     user.settle()
     assert user.results.prediction.to_mask()[300, 160] == 2
-    assert review.verdict.text() == PARTIAL
-    assert "partial" in review.pages.tabText(2)
-    assert review.areas.scope.currentText() == "The classified part"
+    measure = user.step("Measure")
+    assert measure.hint.text() == PARTIAL
+    assert measure.areas.scope.currentText() == "The classified part"
     session.queue.search()
     user.until(lambda: session.queue.items)
-    assert "only the classified part" in session.queue.summary
+    assert "only the classified part" in session.queue.jobs.message
     mask = user.results.prediction.to_mask()
     assert all(mask[int(at.y), int(at.x)] for at in (item.place.geometry.centroid for item in session.queue.items))
     with pytest.raises(HistolexError, match="partial"):
@@ -93,7 +91,7 @@ def test_the_view_comes_first_and_never_passes_for_the_whole(user, tissue, gate,
     session.live.choose_scope(Scope.WHOLE)
     user.settle()
     assert not is_partial(user.results.prediction)
-    assert review.verdict.text().startswith("Image label")
+    assert measure.areas.verdict.text().startswith("Class of the whole image")
     np.testing.assert_array_equal(user.results.prediction.labels, user.results.trained.model.predict(pixels).labels)
 
 
@@ -109,21 +107,21 @@ def test_a_partial_overlay_is_queued_beside_a_whole_one(model):
     assert {place.case for place in review_queue([(earlier, []), (whole, [])], 1000)} == {0, 1}
 
 
-def test_a_typed_pixel_size_reaches_the_layer_the_overlay_and_the_project(user, tissue, tmp_path, qtbot):
-    layer, field = user.open(tissue), user.review.pixel_size
+def test_a_typed_pixel_size_reaches_the_layer_the_overlay_and_the_project(user, tissue, tmp_path):
+    layer = user.open(tissue)
     train(user)
     user.settle()
-    assert "no pixel size" in field.assumption.text()
-    field.microns.selectAll()
-    qtbot.keyClicks(field.microns, field.microns.textFromValue(0.25))
-    qtbot.keyClick(field.microns, Qt.Key.Key_Return)
+    note = user.step("Measure").areas.scale_note
+    user.until(lambda: "no pixel size" in note.text())
+    user.type(user.step("Images").details.microns, "0,25")
     user.settle()
     assert list(layer.scale) == [0.25, 0.25]
     assert str(layer.units[0]) == "micrometer"
     assert user.results.prediction.microns_per_pixel == 0.25
     user.session.training.train()
     user.settle()
-    assert field.assumption.text() == ""
+    user.step("Measure")
+    user.until(lambda: note.text() == "")
     user.projects.save_as(tmp_path)
     user.wait_saved()
     assert "0.25" in (tmp_path / "study.csv").read_text()

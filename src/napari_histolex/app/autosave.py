@@ -1,6 +1,6 @@
 """Saving a project behind the user's back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import wait
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +9,7 @@ from threading import Condition
 from psygnal import Signal
 
 from ..base.errors import HistolexError
+from ..base.files import atomic_write
 from ..study.project.custody import ChangedOutside
 from ..study.project.folder import ProjectFolder
 from ..study.project.records import Snapshot
@@ -37,6 +38,7 @@ class Autosaver:
         self._scheduler, self._superseded = scheduler, supersedes
         self._rescue: ProjectFolder | None = None
         self._latest: Snapshot | None = None
+        self._files: Mapping[str, bytes] = {}
         self._written: Snapshot | None = None
         self._rescued: Snapshot | None = None
         self._on_kept: Callable[[list[Path]], object] | None = None
@@ -55,8 +57,9 @@ class Autosaver:
     def is_safe(self) -> bool:
         return not self.problem or self._rescued is not None
 
-    def submit(self, snapshot: Snapshot) -> None:
-        self._latest = snapshot
+    def submit(self, snapshot: Snapshot, files: Mapping[str, bytes]) -> None:
+        """`files` are small ones, by name, to keep in the folder. An empty one is deleted."""
+        self._files, self._latest = files, snapshot
         self.check()
 
     def check(self) -> None:
@@ -112,6 +115,8 @@ class Autosaver:
             project.check()
             return
         project.write(snapshot)
+        for name, content in self._files.items():
+            _keep(self.folder / name, content)
         if is_recovery(self.folder):
             project.drop_unused_copies(snapshot)
 
@@ -140,6 +145,14 @@ class Autosaver:
             if is_recovery(earlier.folder):
                 _discard(earlier.folder)
             self._superseded = None
+
+
+def _keep(path: Path, content: bytes) -> None:
+    if not content:
+        path.unlink(missing_ok=True)
+    elif not path.is_file() or path.read_bytes() != content:
+        with atomic_write(path) as file:
+            file.write(content)
 
 
 def _discard(folder: Path) -> None:

@@ -1,65 +1,152 @@
-"""A cohort run and the form that describes it. The run goes on when its dock is closed."""
+"""Measuring a cohort, which is the project unless the user lists other images. The run goes on with no dock open."""
 
+import hashlib
+import time
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from psygnal import Signal
 
 from ..base.errors import HistolexError
+from ..base.files import atomic_write
 from ..progress import Progress
-from ..study.table import pixel_size
+from ..study.checksums import checksum
+from ..study.table import STUDY_FILE, pixel_size
+from .projects import Projects
 from .results import Results
 from .scheduler import Jobs
-from .training import load_model
+from .workspace import Workspace
 
 if TYPE_CHECKING:
-    from ..reports.cohort import Cohort
+    import pandas as pd
+
+RESULTS_FOLDER = "results"
+SUMMARY, _ORIGIN_FILE = "summary.csv", ".histolex.origin"
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """The tables in a run's folder by their files' names, and what they were made from, where that is known."""
+
+    folder: Path
+    tables: dict[str, pd.DataFrame]
+    origin: str
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
 
 
 class Batch:
-    #: `inputs` or `cohort` is new.
+    #: `inputs` or `measured` is new.
     changed = Signal()
 
-    def __init__(self, results: Results, jobs: Jobs) -> None:
-        self._results, self.jobs = results, jobs
+    def __init__(self, workspace: Workspace, results: Results, projects: Projects, jobs: Jobs) -> None:
+        self._workspace, self._results, self._projects, self.jobs = workspace, results, projects, jobs
+        #: Images, folders and study tables to measure in place of the project.
         self.inputs: list[Path] = []
-        self.typed = dict.fromkeys(("model", "output", "pixel size", "scheduler"), "")
-        self.cohort: Cohort | None = None
+        self.typed = dict.fromkeys(("output", "pixel size", "scheduler"), "")
+        self.measured: Measured | None = None
+        projects.opened.connect(self._recall)
+
+    @property
+    def needs_project(self) -> bool:
+        """Whether a run waits for the work to be given a folder."""
+        return not (self._projects.is_chosen or self.inputs)
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the model, the images or anything else that the tables depend on has changed since."""
+        return self.measured is not None and self.measured.origin != self._origin()
 
     def set_inputs(self, paths: Iterable[Path]) -> None:
         self.inputs = list(dict.fromkeys(paths))
         self.changed.emit()
 
     def run(self) -> None:
-        """The model in use serves where no model file is named."""
-        current = self._results.trained.model if self._results.trained else None
-        inputs, typed = self.inputs, {name: text.strip() for name, text in self.typed.items()}
+        self.jobs.attempt(self._start)
 
-        def work(progress: Progress) -> Cohort:
+    def _start(self) -> None:
+        projects, typed = self._projects, {name: text.strip() for name, text in self.typed.items()}
+        project, trained = projects.folder if projects.is_chosen else None, self._results.trained
+        if trained is None:
+            raise HistolexError("There is no model yet. Label two classes and press Train, or load a model.")
+        if not (inputs := self.inputs or ([project / STUDY_FILE] if project else [])):
+            raise HistolexError("There is no project to measure. Save this work as one, or list other images.")
+        if typed["output"]:
+            folder = Path(typed["output"]).expanduser().absolute()
+        elif project and not self.inputs:
+            folder = project / RESULTS_FOLDER
+        else:
+            raise HistolexError("The results need a folder. Choose one under More options.")
+        origin, is_project = self._origin(), not self.inputs
+
+        def work(progress: Progress) -> tuple[Measured, str, bool]:
             from ..reports.cohort import find_cases, predict_cohort
 
-            if not inputs:
-                raise HistolexError("There is nothing to classify; add images, a folder or a study table.")
-            model = load_model(Path(typed["model"]).expanduser()) if typed["model"] else current
-            if model is None:
-                raise HistolexError("There is no model; train one, or choose a model file.")
-            if not typed["output"]:
-                raise HistolexError("The results need a folder; choose one.")
-            return predict_cohort(
-                model,
-                find_cases(inputs),
-                Path(typed["output"]).expanduser().absolute(),
-                microns_per_pixel=pixel_size(typed["pixel size"]),
+            while is_project and not projects.settled:  # the study table must have the last edit
+                if projects.problem:
+                    raise HistolexError(f"The project is not saved, so it cannot be measured. {projects.problem}")
+                progress.check()
+                time.sleep(0.02)
+            cases, size = find_cases(inputs), pixel_size(typed["pixel size"])
+            cohort = predict_cohort(
+                trained.model,
+                cases,
+                folder,
+                microns_per_pixel=size,
                 scheduler=typed["scheduler"],
                 progress=progress,
             )
+            with atomic_write(folder / _ORIGIN_FILE) as file:
+                file.write(f"{checksum(folder / SUMMARY, whole=True)} {origin}".encode())
+            measured = _read(folder, [*cohort.errors, *cohort.notes, *cohort.unfamiliar])
+            return measured, f"{cohort.headline}.", bool(cohort.errors)
 
-        self._set_cohort(None)
-        self.jobs.start("Finding the images", work, self._set_cohort)
+        def use(done: tuple[Measured, str, bool]) -> None:
+            self._show(done[0])
+            self.jobs.report(done[1], failed=done[2])
 
-    def _set_cohort(self, cohort: Cohort | None) -> None:
-        self.cohort = cohort
-        if cohort:
-            self.jobs.report(f"{cohort.headline}.", failed=bool(cohort.errors))
+        self._show(None)
+        self.jobs.start("Finding the images", work, use)
+
+    def _origin(self) -> str:
+        trained = self._results.trained
+        images = self.inputs or [
+            (each.source.checksum, each.source.microns_per_pixel, each.patient, each.annotation.digest())
+            for each in self._workspace.members
+        ]
+        causes = trained and (trained.stamp, trained.model.classes, trained.model.record.image_rule), images
+        return hashlib.blake2b(repr(causes).encode(), digest_size=12).hexdigest()
+
+    def _recall(self, project: Path) -> None:
+        """Show the results that an opened project has."""
+        self.jobs.drop()
+        self.inputs = []
+        self._show(None)
+        if ((folder := project / RESULTS_FOLDER) / SUMMARY).is_file():
+            self.jobs.start("Reading the results", lambda _: _read(folder, []), self._show)
+
+    def _show(self, measured: Measured | None) -> None:
+        self.measured = measured
         self.changed.emit()
+
+
+def _read(folder: Path, notes: list[str]) -> Measured:
+    import pandas as pd
+
+    texts = dict.fromkeys(("image", "patient", "class", "region"), str)
+    tables = {}
+    for name in (SUMMARY, "patients.csv", "regions.csv"):
+        try:
+            tables[name] = pd.read_csv(folder / name, dtype=texts, keep_default_na=False, na_values=[""])
+        except FileNotFoundError:
+            continue
+        except ValueError:
+            raise HistolexError(f"{folder / name} was changed and cannot be read. Measure the cohort again.") from None
+    note = folder / _ORIGIN_FILE
+    summary, _, origin = (note.read_text(errors="replace") if note.is_file() else "").partition(" ")
+    return Measured(folder, tables, origin if summary == checksum(folder / SUMMARY, whole=True) else "", notes)

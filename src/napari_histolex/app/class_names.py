@@ -1,7 +1,6 @@
 """The names and colours that a new class may take beside those, given as colours by name, that there are."""
 
 from collections.abc import Iterable, Mapping
-from itertools import count
 
 from ..base.errors import HistolexError
 from ..base.names import name_key
@@ -22,10 +21,6 @@ def checked_name(name: str, others: Iterable[str]) -> str:
     if spelt_as(name, others):
         raise HistolexError(f"There is already a class called {name}: choose another name.")
     return name
-
-
-def free_name(colors: Mapping[str, str]) -> str:
-    return next(name for n in count(len(colors) + 1) if not spelt_as(name := f"Class {n}", colors))
 
 
 def new_class(name: str, colors: Mapping[str, str]) -> TissueClass:

@@ -111,7 +111,7 @@ class Exchange:
         if (shown := self._results.prediction) is None:
             raise HistolexError("This image has no overlay yet; train or load a model first.")
         if is_partial(shown):
-            raise HistolexError("This overlay is partial; classify the whole image in Review overlay first.")
+            raise HistolexError("This overlay is partial; classify the whole image in the Review step first.")
         entry = current_entry(self._workspace)
         if not self._results.is_overlaid(entry):
             raise HistolexError("This overlay is out of date; wait for the new one, or classify the image again.")

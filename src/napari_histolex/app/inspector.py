@@ -1,6 +1,6 @@
-"""Asks the model why a patch has its class, and where an atom responds."""
+"""Asks why a patch has its class: which labelled patches are like it, and which atoms respond to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -8,9 +8,12 @@ import shapely
 from psygnal import Signal
 
 from ..progress import Progress
+from ..study.project.records import ImageEntry
 from .overlay_view import OverlayView, ResponseMap
 from .results import Results
 from .scheduler import Jobs
+from .thumbnails import place_picture
+from .training import Training
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -23,13 +26,22 @@ class Atom(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
-    """Why a pixel has its class. On glass there is no explanation."""
+class Patch:
+    entry: ImageEntry
+    geometry: shapely.Polygon
+    class_name: str
+    picture: np.ndarray
 
-    pixel: tuple[float, float]
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """Why a patch has its class. On glass there is no explanation. The `similar` labelled patches come later."""
+
+    patch: Patch
     classes: list[str]
     atoms: list[Atom]
     explanation: PooledExplanation | ResidualExplanation | None
+    similar: list[Patch] = field(default_factory=list)
 
 
 def atoms_of(model: TissueModel) -> list[Atom]:
@@ -41,31 +53,56 @@ def atoms_of(model: TissueModel) -> list[Atom]:
 
 
 class Inspector:
+    """A finding outlasts the image's turn on the canvas, since its similar patches lie on others."""
+
     #: `finding` is new.
     changed = Signal()
 
-    def __init__(self, workspace: Workspace, results: Results, view: OverlayView, jobs: Jobs) -> None:
-        self._workspace, self._results, self._view, self.jobs = workspace, results, view, jobs
+    def __init__(
+        self, workspace: Workspace, results: Results, training: Training, view: OverlayView, jobs: Jobs
+    ) -> None:
+        self._workspace, self._results, self._training, self._view = workspace, results, training, view
+        self.jobs = jobs
         self.finding: Finding | None = None
         #: Whether a click on the image asks for an explanation.
         self.listening = False
-        workspace.current_changed.connect(self._forget)
+        workspace.dropped.connect(self._forget)
         results.model_changed.connect(self._explain_again)
 
     def explain(self, row: float, column: float) -> None:
-        entry, trained = self._workspace.current, self._results.trained
-        if entry is None or trained is None or (prediction := self._results.prediction) is None:
+        """Explain the patch at a pixel of the current image."""
+        entry, prediction = self._workspace.current, self._results.prediction
+        if entry and prediction:
+            side = prediction.cell_size
+            top, left = row - row % side, column - column % side
+            self._view.mark(square := shapely.box(left, top, left + side, top + side))
+            self._explain(entry, square)
+
+    def _explain(self, entry: ImageEntry, square: shapely.Polygon) -> None:
+        if (trained := self._results.trained) is None:
             return
-        source, model, side = entry.source, trained.model, prediction.cell_size
+        source, model, snapshot, store = entry.source, trained.model, self._workspace.snapshot(), self._training.store
+        labelled = [each for each in snapshot.images if each.teaches and not each.source.missing]
+        left, top = square.bounds[:2]
+        row, column = top + 1e-6, left + 1e-6  # the last cell's centre may overhang the image
 
-        def work(_: Progress) -> Finding:
-            from ..tissue import explain
+        def work(progress: Progress) -> Finding:
+            from ..tissue import explain, similar_patches
 
-            return Finding((row, column), model.classes, atoms_of(model), explain(model, source.open(), row, column))
+            image, study = source.open(), replace(snapshot, images=labelled).study()
+            why, reach = explain(model, image, row, column), model.layout.cell * model.step_for(image) / 2
+            patch = Patch(entry, square, why.winner if why else "", place_picture(image, square.centroid.buffer(reach)))
+            finding = Finding(patch, model.classes, atoms_of(model), why)
+            if why is None:
+                return finding
+            self.jobs.deliver(progress, self._set_finding, finding)
+            similar = []
+            for each in similar_patches(model, image, row, column, study, store=store, progress=progress):
+                picture = place_picture(study.examples[each.example].image, each.geometry)
+                similar.append(Patch(labelled[each.example].entry, each.geometry, each.class_name, picture))
+            return replace(finding, similar=similar)
 
-        top, left = row - row % side, column - column % side
-        self._view.mark(shapely.box(left, top, left + side, top + side))
-        self.jobs.start("Explaining", work, self._set_finding)
+        self.jobs.start("Looking for similar patches", work, self._set_finding)
 
     def show_response(self, atom: int) -> None:
         entry, trained = self._workspace.current, self._results.trained
@@ -79,7 +116,11 @@ class Inspector:
             grid, cell_size = atom_response(model, source.open(), atom, progress)
             return ResponseMap(f"Response of {atoms_of(model)[atom].name}", grid / (grid.max() or 1), cell_size)
 
-        self.jobs.start("Finding where the atom responds", work, self._view.show_map)
+        def use(response: ResponseMap) -> None:
+            if entry is self._workspace.current:
+                self._view.show_map(response)
+
+        self.jobs.add("Finding where the atom responds", work, use)
 
     def _set_finding(self, finding: Finding | None) -> None:
         self.finding = finding
@@ -91,7 +132,7 @@ class Inspector:
             self._set_finding(None)
 
     def _explain_again(self) -> None:
-        finding = self.finding
-        self._forget()
-        if finding and self.listening:
-            self.explain(*finding.pixel)
+        if self.finding and self.listening and self._results.trained:
+            self._explain(self.finding.patch.entry, self.finding.patch.geometry)
+        else:
+            self._forget()

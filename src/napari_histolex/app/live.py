@@ -142,14 +142,14 @@ class LiveUpdate:
         snapshot, results = self._workspace.snapshot(), self._results
 
         def work(progress: Progress) -> Trained:
-            part = progress.part(0, 1, "Updating")
+            part = progress.part(0, 1, "Learning your change")
             return Trained.of(earlier.model.refit(snapshot.study(), store=self._training.store, progress=part), lessons)
 
         def use(trained: Trained) -> None:
             if results.own is earlier:
                 results.set_models(trained, results.borrowed)
 
-        self.jobs.start("Updating", work, use)
+        self.jobs.start("Learning your change", work, use)
 
     def _overlay(self, entry: ImageEntry, origin: Origin) -> None:
         """Of a large image the view is shown first, and then the rest of `scope`. Cancel keeps what is shown."""
@@ -181,9 +181,14 @@ class LiveUpdate:
                     earlier=earlier,
                     store=store,
                     progress=progress,
-                    on_part=lambda part: self.jobs.deliver(progress, use, part),
+                    on_part=lambda part: self.jobs.deliver(progress, use, _ready(part, progress.quiet())),
                 )
-            _ = prediction.label  # fills its caches here, and not on the interface thread
-            return prediction
+            return _ready(prediction, progress.quiet())
 
         self.jobs.start("Classifying", work, use)
+
+
+def _ready(prediction: Prediction, progress: Progress) -> Prediction:
+    """Fill its caches in the job, and not on the interface thread."""
+    _ = prediction.label, prediction.confidence
+    return prediction.prepare(progress)

@@ -1,11 +1,14 @@
 """How the prediction is shown. It knows neither Qt nor napari."""
 
 from dataclasses import dataclass
+from math import floor
 from typing import TYPE_CHECKING
 
 import numpy as np
 from psygnal import Signal
 from shapely.geometry.base import BaseGeometry
+
+from ..study import Window
 
 if TYPE_CHECKING:
     from ..tissue import Prediction
@@ -45,14 +48,21 @@ class ResponseMap:
 class OverlayView:
     #: `map` is new.
     map_changed = Signal()
-    cutoff_changed = Signal()
+    #: `cutoff` or `shows_patches` is new.
+    classes_changed = Signal()
+    legend_changed = Signal()
     marker_changed = Signal()
+    #: A place on the current image that should be brought into view.
+    visited = Signal(object)
 
     def __init__(self) -> None:
         #: Shown in place of the classes' colours.
         self.map: ProbabilityMap | ResponseMap | None = None
         #: Patches that the model is less sure of are left clear.
         self.cutoff = 0.0
+        #: Whether the classes are those of the model's patches, and not the finer map that is measured.
+        self.shows_patches = False
+        self.has_legend = True
         #: The place being reviewed or explained.
         self.marker: BaseGeometry | None = None
 
@@ -62,7 +72,19 @@ class OverlayView:
 
     def set_cutoff(self, cutoff: float) -> None:
         self.cutoff = cutoff
-        self.cutoff_changed.emit()
+        self.classes_changed.emit()
+
+    def show_patches(self, shown: bool) -> None:
+        if shown != self.shows_patches:
+            self.shows_patches = shown
+            self.classes_changed.emit()
+
+    def show_legend(self, shown: bool) -> None:
+        self.has_legend = shown
+        self.legend_changed.emit()
+
+    def classes_of(self, prediction: Prediction) -> ShownClasses:
+        return ShownClasses(prediction, self.cutoff, self.shows_patches)
 
     def mark(self, shape: BaseGeometry | None) -> None:
         if shape is not self.marker:
@@ -79,13 +101,38 @@ class OverlayView:
             self.show_map(None)
 
 
-def reading_at(prediction: Prediction, row: float, column: float) -> str:
-    """The class and its probability at a pixel, in words. Outside the image there are none."""
-    height, width = prediction.image_shape
-    if not (0 <= row < height and 0 <= column < width):
-        return ""
-    sizes = prediction.labels.shape
-    cell = tuple(min(int(at / prediction.cell_size), size - 1) for at, size in zip((row, column), sizes, strict=True))
-    if label := prediction.labels[cell]:
-        return f"{prediction.classes[label - 1]} {prediction.confidence[cell]:.0%}"
-    return "Not classified"
+def sample_grid(grid: np.ndarray, cell_size: float, window: Window, step: float) -> np.ndarray:
+    """For each pixel of a window of the image shrunk by `step`, the value of the cell under its centre."""
+    rows, columns = (
+        ((np.arange(run.start, run.stop) + 0.5) * step / cell_size).astype(np.intp).clip(0, size - 1)
+        for run, size in zip(window.slices, grid.shape, strict=True)
+    )
+    return grid[rows].take(columns, axis=1)  # `take` would first copy the whole of one class's probabilities
+
+
+@dataclass(frozen=True)
+class ShownClasses:
+    """A prediction's labels as they are shown at one moment. Any thread may read them."""
+
+    prediction: Prediction
+    cutoff: float
+    patches: bool
+
+    def __call__(self, window: Window, step: float) -> np.ndarray:
+        prediction, size = self.prediction, self.prediction.cell_size
+        if self.patches:
+            labels = sample_grid(prediction.labels, size, window, step)
+        else:
+            labels = prediction.measured.sample(window, step, roughly=True)
+        if self.cutoff:
+            labels *= sample_grid(prediction.confidence, size, window, step) >= self.cutoff
+        return labels
+
+
+def reading_at(prediction: Prediction, view: OverlayView, row: float, column: float) -> tuple[str, float] | None:
+    """The class that is shown at a pixel and its probability, if there is one."""
+    pixel = Window(floor(row), floor(column), floor(row) + 1, floor(column) + 1)
+    if pixel != pixel.clipped(prediction.image_shape) or not (label := view.classes_of(prediction)(pixel, 1).item()):
+        return None
+    chance = sample_grid(prediction.probabilities[..., label - 1], prediction.cell_size, pixel, 1).item()
+    return prediction.classes[label - 1], chance

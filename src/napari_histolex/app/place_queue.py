@@ -8,12 +8,14 @@ import numpy as np
 from psygnal import Signal
 
 from ..base.errors import HistolexError
+from ..base.words import counted
 from ..progress import Progress
-from ..study import Image, Region, Window
+from ..study import Region
 from ..study.project.records import ImageEntry, ImageSource
 from .results import Results
 from .scheduler import Jobs
 from .scope import is_partial
+from .thumbnails import place_picture
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -21,9 +23,6 @@ if TYPE_CHECKING:
 
 # One search stops at either limit, and the next goes on from there.
 MOST_IMAGES, MOST_PIXELS = 40, 300_000_000
-THUMBNAIL_SIDE = 64
-#: A thumbnail is this many times as wide as its place.
-SURROUNDINGS = 3
 
 
 @dataclass(eq=False)
@@ -42,7 +41,7 @@ class _Case(NamedTuple):
 
 
 class PlaceQueue:
-    #: `items`, an answer or `summary` is new.
+    #: `items` or an answer is new.
     changed = Signal()
     #: `selected` was set, perhaps to what it was.
     selection_changed = Signal()
@@ -51,8 +50,9 @@ class PlaceQueue:
         self._workspace, self._results, self.jobs = workspace, results, jobs
         self.items: list[QueueItem] = []
         self.selected: QueueItem | None = None
-        self.summary = ""
         self._resume_at = 0
+        #: Each answered item, with its answer before that and the lessons after.
+        self._answered: list[tuple[QueueItem, str | None, str]] = []
         workspace.images_changed.connect(self._drop_removed)
         workspace.current_changed.connect(self._release_if_left)
 
@@ -75,15 +75,14 @@ class PlaceQueue:
         def use(found: tuple[list[QueueItem], list[str]]) -> None:
             (self.items, problems), self._resume_at = found, resume_at
             searched, total = len(batch) - len(problems), len(workspace.images)
-            self.summary = f"Searched {searched} of {total} images." if total > 1 else ""
+            summary = f"Found {counted(len(self.items), 'place')} in {searched:,} of {counted(total, 'image')}."
             if len(batch) < total:
-                self.summary += " The next search goes on to others."
+                summary += " The next search goes on to others."
             if any(is_partial(case.prediction) for case in cases):
-                self.summary += " Of a partial overlay, only the classified part was searched."
+                summary += " Of a partial overlay, only the classified part was searched."
             if problems:
-                self.summary += f" Skipped {len(problems)}: {problems[0]}"
-            if not self.items:
-                self.summary += " No place needs a look."
+                summary += f" Skipped {len(problems)}: {problems[0]}"
+            self.jobs.report(summary)
             self.select(None)
             self._drop_removed()
             self.changed.emit()
@@ -111,9 +110,23 @@ class PlaceQueue:
             self.jobs.report(f"There is no longer a class {class_name}: choose one, or search again.", failed=True)
             return
         self._workspace.paint_on(item.entry, item.place.geometry, class_name)
+        self._answered.append((item, item.answer, self._workspace.lessons))
         item.answer = class_name
         self.changed.emit()
         self.next()
+
+    @property
+    def can_undo(self) -> bool:
+        """Whether the last edit of all was an answer."""
+        item, _, lessons = self._answered[-1] if self._answered else (None, None, None)
+        return item in self.items and lessons == self._workspace.lessons
+
+    def undo(self) -> None:
+        """Take back the last answer and return to its place, which may be on another image than the one in view."""
+        item, item.answer, _ = self._answered.pop()
+        self._workspace.undo(item.entry)
+        self.changed.emit()
+        self.select(item)
 
     def _next_batch(self) -> tuple[list[ImageEntry], int]:
         images, current = self._workspace.images, self._workspace.current
@@ -161,14 +174,5 @@ def _search(model: TissueModel, cases: list[_Case], progress: Progress) -> tuple
     for index in sorted({place.case for place in places}):
         progress.update(0.9 + 0.1 * index / len(usable))
         image = usable[index].source.open()
-        thumbnails |= {place: _thumbnail(image, place) for place in places if place.case == index}
+        thumbnails |= {place: place_picture(image, place.geometry) for place in places if place.case == index}
     return [QueueItem(usable[place.case].entry, place, thumbnails[place]) for place in places], problems
-
-
-def _thumbnail(image: Image, place: Place) -> np.ndarray:
-    left, top, right, bottom = place.geometry.bounds
-    step = SURROUNDINGS * max(right - left, bottom - top) / THUMBNAIL_SIDE
-    row, column = (
-        round((start + stop) / 2 / step - THUMBNAIL_SIDE / 2) for start, stop in [(top, bottom), (left, right)]
-    )
-    return image.read(Window(row, column, row + THUMBNAIL_SIDE, column + THUMBNAIL_SIDE), step)

@@ -1,6 +1,7 @@
 """Keeps a session's work in a project folder, or until it has one in a recovery folder."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from psygnal import Signal
@@ -12,6 +13,8 @@ from ..study.project.folder import MODEL_FILE, Contents, ProjectFolder
 from ..study.project.records import Snapshot
 from ..study.table import STUDY_FILE
 from .autosave import Autosaver
+from .checks import Checks, read_checks
+from .recent import note_recent
 from .recovery import discard_recovery, is_recovery, new_recovery_folder, recoverable
 from .results import Results, Trained
 from .scheduler import Scheduler
@@ -24,8 +27,11 @@ class Projects:
 
     #: `folder`, `problem`, `settled` or `recoverable` is new.
     changed = Signal()
+    #: The folder of the project that has taken the last one's place.
+    opened = Signal(Path)
 
-    def __init__(self, workspace: Workspace, results: Results, scheduler: Scheduler) -> None:
+    def __init__(self, workspace: Workspace, results: Results, checks: Checks, scheduler: Scheduler) -> None:
+        self._checks = checks
         self._workspace, self._results, self._scheduler = workspace, results, scheduler
         self.jobs = scheduler.lane()
         self.recoverable = recoverable()
@@ -33,7 +39,7 @@ class Projects:
         self._closing: list[Autosaver] = []
         self._paused = False
         edits = (workspace.classes_changed, workspace.images_changed, workspace.regions_changed)
-        for signal in (*edits, results.model_changed):
+        for signal in (*edits, results.model_changed, checks.changed):
             signal.connect(self._save)
 
     @property
@@ -65,6 +71,17 @@ class Projects:
         if (folder := folder.resolve()) != self.folder:
             self._open(folder)
 
+    def new(self, folder: Path) -> None:
+        """Start an empty project. The present work stays in its own folder, or can be recovered."""
+
+        def use(project: ProjectFolder) -> None:
+            left = self._saver
+            self._take_up(project, Contents([], [], False, False, []), None, {})
+            if left:
+                self.jobs.add("Saving", lambda _: left.wait(), lambda _: self.list_recoverable())
+
+        self.jobs.add("Starting the project", lambda _: _claim(folder), use)
+
     def take_theirs(self) -> None:
         """Read the project again. Edits that it could not take stay in a recovery folder."""
         if self.folder:
@@ -81,22 +98,28 @@ class Projects:
         saver, closing = self._saver, list(self._closing)
         lock = saver.project.lock if saver and saver.project and saver.folder == folder else None
 
-        def work(progress: Progress) -> tuple[ProjectFolder, Contents, Trained | HistolexError | None]:
+        def work(progress: Progress) -> tuple[ProjectFolder, Contents, Trained | HistolexError | None, dict[str, str]]:
             if not (folder / STUDY_FILE).is_file():
-                raise HistolexError(f"{folder} has no {STUDY_FILE}. To start a project there, use Save as.")
+                raise HistolexError(f"{folder} has no {STUDY_FILE}, so it is no project. To start one there, use New.")
             for each in closing:
                 each.wait()
             project = ProjectFolder(folder, lock)
             try:
                 contents = project.read(progress, in_memory=is_recovery(folder))
-                return project, *_with_model(folder / MODEL_FILE, contents, progress)
+                return project, *_with_model(folder / MODEL_FILE, contents, progress), read_checks(folder)
             except BaseException:
                 project.close()
                 raise
 
-        self.jobs.add("Opening", work, lambda opened: self._take_up(*opened))
+        self.jobs.add("Opening the project", work, lambda opened: self._take_up(*opened))
 
-    def _take_up(self, project: ProjectFolder, contents: Contents, trained: Trained | HistolexError | None) -> None:
+    def _take_up(
+        self,
+        project: ProjectFolder,
+        contents: Contents,
+        trained: Trained | HistolexError | None,
+        checked: dict[str, str],
+    ) -> None:
         workspace = self._workspace
         workspace.settling.emit()
         if self._saver and not self._saver.is_safe:
@@ -105,17 +128,19 @@ class Projects:
         if self._saver:
             self._saver.close()
             self._closing = [self._saver]
-        # Nothing but its layer holds an unlabelled array, so that stays.
-        arrays = [each for each in workspace.images if not (each.source.path or each.is_labelled or each.patient)]
+        paths = {each.source.path for each in contents.entries}
+        visitors = [each for each in workspace.images if each in workspace.visitors and each.source.path not in paths]
         self._paused = True
         try:
-            workspace.replace_contents(contents.classes, [*contents.entries, *arrays])
+            workspace.replace_contents(contents.classes, [*contents.entries, *visitors])
+            self._checks.restore(checked, contents.entries)
             if isinstance(trained, Trained):
                 self._use(trained, contents)
                 project.model = trained.model
         finally:
             self._paused = False
             self._save_into(project.folder, project)
+        self.opened.emit(project.folder)
         self._report_gaps(contents, *[str(trained)] * isinstance(trained, HistolexError))
 
     def _use(self, trained: Trained, contents: Contents) -> None:
@@ -129,7 +154,7 @@ class Projects:
     def _report_gaps(self, contents: Contents, *others: str) -> None:
         lines = [*others, *contents.notes]
         if missing := sum(entry.source.missing and not entry.replacement for entry in contents.entries):
-            lines.append(f"{counted(missing, 'image')} cannot be found or read. Choose Relink under Images.")
+            lines.append(f"{counted(missing, 'image')} cannot be found or read. Under Images, choose More > Find.")
         if unread := [entry.unread for entry in contents.entries if entry.unread]:
             lines.append(f"The regions of {counted(len(unread), 'image')} are not used. {unread[0]}")
         self.jobs.report(" ".join(lines), failed=bool(lines))
@@ -152,9 +177,7 @@ class Projects:
     def save_as(self, folder: Path) -> None:
         """Make `folder` the project. A recovery folder is deleted once all of its work is there."""
         try:
-            if taken := [name for name in (STUDY_FILE, MODEL_FILE) if (folder / name).exists()]:
-                raise HistolexError(f"{folder} already has a {taken[0]}. Open it, or choose another folder.")
-            project = ProjectFolder(folder)
+            project = _claim(folder)
         except HistolexError as error:
             self.jobs.fail(error)
             return
@@ -164,7 +187,8 @@ class Projects:
 
     def _save_into(self, folder: Path, project: ProjectFolder | None, supersedes: Autosaver | None = None) -> None:
         self._saver = Autosaver(self._scheduler, folder, project, supersedes)
-        self._workspace.keeps_images = self.is_chosen
+        if self.is_chosen:
+            self._scheduler.run(partial(note_recent, folder))
         self.recoverable = [each for each in self.recoverable if each != folder]
         self._saver.changed.connect(self._on_saved)
         self._save()
@@ -174,9 +198,8 @@ class Projects:
             return
         if self._saver:
             own, is_current = self._results.own, self._results.own_is_current
-            self._saver.submit(
-                replace(self._workspace.snapshot(), model=own.model if own else None, model_is_current=is_current)
-            )
+            snapshot = replace(self._workspace.snapshot(), model=own and own.model, model_is_current=is_current)
+            self._saver.submit(snapshot, self._checks.files())
             self.changed.emit()
         elif self._workspace.has_own_work:
             self._save_into(new_recovery_folder(), None)
@@ -184,6 +207,12 @@ class Projects:
     def _on_saved(self) -> None:
         self._workspace.notice_replaced_files()
         self.changed.emit()
+
+
+def _claim(folder: Path) -> ProjectFolder:
+    if taken := [name for name in (STUDY_FILE, MODEL_FILE) if (folder / name).exists()]:
+        raise HistolexError(f"{folder} already has a {taken[0]}. Open it, or choose another folder.")
+    return ProjectFolder(folder)
 
 
 def _with_model(file: Path, contents: Contents, progress: Progress) -> tuple[Contents, Trained | HistolexError | None]:

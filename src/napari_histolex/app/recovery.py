@@ -20,9 +20,12 @@ def is_recovery(folder: Path) -> bool:
     return folder.parent == recovery_root()
 
 
+def data_folder() -> Path:
+    return Path(os.environ.get(DATA_VARIABLE) or platformdirs.user_data_dir("histolex", appauthor=False)).resolve()
+
+
 def recovery_root() -> Path:
-    home = os.environ.get(DATA_VARIABLE) or platformdirs.user_data_dir("histolex", appauthor=False)
-    return Path(home).resolve() / "recovery"
+    return data_folder() / "recovery"
 
 
 def new_recovery_folder() -> Path:

@@ -1,5 +1,6 @@
 """The one owner of the model, the overlays and the validation. It knows what each was made from."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +14,14 @@ from .workspace import Workspace
 if TYPE_CHECKING:
     from ..tissue import Evaluation, Prediction, Settings, TissueModel
 
+_UNWORDED = {
+    "labels",
+    "confidence",
+    "map",
+    "unfamiliar",
+    "mean_probabilities",
+    "_stages",
+}  # slow to work out again, and free of names
 _OVERLAYS_KEPT = 8  # so that stepping through a study does not fill the memory
 
 
@@ -23,12 +32,18 @@ class Trained:
     model: TissueModel
     mosaics: dict[str, np.ndarray]
     lessons: str | None = None
+    #: The same for models that classify alike, also once they are saved and loaded.
+    stamp: str = ""
 
     @classmethod
     def of(cls, model: TissueModel, lessons: str | None = None) -> Trained:
         from ..reports.pictures import mosaic
 
-        return cls(model, {name: mosaic(atoms) for name, atoms in model.atom_images().items()}, lessons)
+        stamp = hashlib.blake2b(digest_size=12)
+        for _, array in sorted(model.rule.arrays().items()):
+            stamp.update(np.ascontiguousarray(array, np.float32))
+        mosaics = {name: mosaic(atoms) for name, atoms in model.atom_images().items()}
+        return cls(model, mosaics, lessons, stamp.hexdigest())
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +127,9 @@ class Results:
         """Put in a model that classifies every patch as the old one does, and so keeps its overlays."""
         for entry, (prediction, origin) in self._overlays.items():
             if origin.model is old.model and not is_partial(prediction):
-                prediction = replace(prediction, classes=new.model.classes, image_rule=new.model.record.image_rule)
-                self._overlays[entry] = prediction, origin._replace(model=new.model)
+                reworded = replace(prediction, classes=new.model.classes, image_rule=new.model.record.image_rule)
+                vars(reworded).update({name: vars(prediction)[name] for name in _UNWORDED & vars(prediction).keys()})
+                self._overlays[entry] = reworded, origin._replace(model=new.model)
         self.set_models(*(new if each is old else each for each in (self.own, self.borrowed)))
         self.prediction_changed.emit()
 

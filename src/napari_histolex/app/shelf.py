@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from ..base.errors import HistolexError
+from ..base.words import counted
 from ..progress import Progress
 from ..study.annotation import Annotation
 from ..study.project.images import find_moved, images_under
@@ -43,13 +44,25 @@ class Shelf:
             ], problems
 
         def add(found: tuple[list[ImageEntry], list[str]]) -> None:
-            listed = {entry.source.path for entry in workspace.images}
+            listed = {entry.source.path: entry for entry in workspace.images}
+            known = [listed[entry.source.path] for entry in found[0] if entry.source.path in listed]
+            workspace.admit(joining := workspace.visitors.intersection(known))
             workspace.add_entries(new := [entry for entry in found[0] if entry.source.path not in listed])
             if new and workspace.current is None:
                 workspace.show(new[0])
-            self._report(f"Images added: {len(new):,}.", found[1])
+            self._report(f"Added {counted(len(new) + len(joining), 'image')}.", found[1])
 
-        self._jobs.add("Adding", work, add)
+        self._jobs.add("Adding images", work, add)
+
+    def show_file(self, path: Path, microns_per_pixel: float | None) -> None:
+        """Show the image in this file. If the project does not have it, it is only visiting."""
+        workspace = self._workspace
+
+        def show(source: ImageSource) -> None:
+            listed = (entry for entry in workspace.images if entry.source.path == source.path)
+            workspace.show(next(listed, None) or workspace.add_image(source, visiting=True))
+
+        self._jobs.add("Opening the image", lambda _: ImageSource.read(path.resolve(), microns_per_pixel), show)
 
     def relink(self, entry: ImageEntry, path: Path) -> None:
         """Give a missing image this file, and look beside it for the others."""
@@ -67,12 +80,12 @@ class Shelf:
             workspace.offer_sources({each: sources[file] for each, file in paths.items() if file in sources})
             if entry in workspace.images and not entry.source.missing:
                 workspace.show(entry)
-            self._report(f"Images relinked: {sum(not each.source.missing for each in missing):,}.", problems)
+            self._report(f"Found {counted(sum(not each.source.missing for each in missing), 'image')}.", problems)
 
-        self._jobs.add("Relinking", work, link)
+        self._jobs.add("Looking for the images", work, link)
 
     def _report(self, done: str, problems: list[str]) -> None:
-        left_out = f" Left out: {len(problems):,}. {problems[0]}" if problems else ""
+        left_out = f" Left out {counted(len(problems), 'file')}. {problems[0]}" if problems else ""
         self._jobs.report(done + left_out, failed=bool(problems))
 
 

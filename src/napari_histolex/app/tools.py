@@ -61,7 +61,7 @@ class Tool:
 
 class Move(Tool):
     title, key, cursor = "Move", "M", "standard"
-    hint = "Choose a class, or a tool, to start drawing."
+    hint = "Drag to move the view. Click a class to draw again."
 
 
 class Brush(Tool):
@@ -165,16 +165,6 @@ class Toolbox:
             self._drawing_tool = tool
         self.changed.emit()
 
-    def draw_class(self, index: int) -> None:
-        """Choose a class by its place in the list, and return to the tool that last drew."""
-        if index < len(self._workspace.classes):
-            self._workspace.choose_class(self._workspace.classes[index].name)
-            self.resume()
-
-    def draw_ignore(self) -> None:
-        self._workspace.choose_ignore()
-        self.resume()
-
     def resume(self) -> None:
         if self._workspace.current and self.tool is not self._drawing_tool:
             self.choose(self._drawing_tool)
@@ -213,13 +203,6 @@ class Toolbox:
     def finish(self) -> None:
         if self.gesture:
             self.gesture.finish()
-
-    def undo(self) -> None:
-        """Drop the shape being drawn or, if there is none, undo the last one."""
-        if self.draft:
-            self.drop()
-        else:
-            self._workspace.undo()
 
     def sketch(self, shape: BaseGeometry) -> None:
         self.draft = Draft(shape, self._class_name)

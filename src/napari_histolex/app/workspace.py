@@ -16,7 +16,7 @@ from ..study.classes import IGNORE, is_ignore
 from ..study.project.records import ImageEntry, ImageSource, Snapshot, lessons_digest
 from ..study.table import means_empty
 from ..tissue.settings import Settings
-from .class_names import STARTING_CLASSES, checked_name, free_name, new_class, spelt_as
+from .class_names import STARTING_CLASSES, checked_name, new_class, spelt_as
 
 if TYPE_CHECKING:
     from ..tissue import Prediction
@@ -52,13 +52,19 @@ class Workspace:
         self.renames: list[tuple[str, str]] = []
         #: The fields of `Settings` that the user has set, as typed.
         self.options: dict[str, Any] = {}
-        #: Whether an unlabelled image stays listed once its layer is deleted, as it does in a project.
-        self.keeps_images = False
+        #: The images that are only open in the viewer. They join the project once they are labelled or added.
+        self.visitors: set[ImageEntry] = set()
+
+    @property
+    def members(self) -> list[ImageEntry]:
+        """The images of the project."""
+        return [entry for entry in self.images if entry not in self.visitors]
 
     def replace_contents(self, classes: Iterable[TissueClass], entries: Iterable[ImageEntry]) -> None:
         """Turn to another project."""
         self.choose_image(None)
         self.classes, self.images, self.renames = list(classes) or list(STARTING_CLASSES), list(entries), []
+        self.visitors &= set(self.images)
         self.replaced.emit()
         self.choose_class(self.classes[0].name)
         self._note_images()
@@ -66,7 +72,7 @@ class Workspace:
         self.dropped.emit()
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(list(self.classes), [entry.record() for entry in self.images], list(self.renames))
+        return Snapshot(list(self.classes), [entry.record() for entry in self.members], list(self.renames))
 
     @property
     def lessons(self) -> str:
@@ -100,9 +106,9 @@ class Workspace:
     def colors(self) -> dict[str, str]:
         return {each.name: each.color for each in self.classes}
 
-    def add_class(self) -> None:
-        """Add a class with a stand-in name, and make it the active one."""
-        self.choose_class(self._known(free_name(self.colors)))
+    def add_class(self, name: str) -> None:
+        """Add a class, and make it the active one."""
+        self.choose_class(self._known(checked_name(name, self.colors)))
 
     def choose_ignore(self) -> None:
         """Make Ignore the active class, adding it if need be."""
@@ -175,8 +181,10 @@ class Workspace:
 
     # Images
 
-    def add_image(self, source: ImageSource, regions: Iterable[Region] = ()) -> ImageEntry:
+    def add_image(self, source: ImageSource, regions: Iterable[Region] = (), *, visiting: bool = False) -> ImageEntry:
         entry = ImageEntry(source, Annotation(source.shape, regions))
+        if visiting:
+            self.visitors.add(entry)
         self.add_entries([entry])
         return entry
 
@@ -186,6 +194,12 @@ class Workspace:
             entry.label = spelt.get(entry.label or "")
         self.images += entries
         self._note_images()
+
+    def admit(self, entries: Iterable[ImageEntry]) -> None:
+        """Let visitors join the project."""
+        if joining := self.visitors.intersection(entries):
+            self.visitors -= joining
+            self._note_images()
 
     def describe_image(self, entry: ImageEntry, *, patient: str | None, label: str | None) -> None:
         """Set the patient and the whole image's class. Empty text means none."""
@@ -265,13 +279,14 @@ class Workspace:
         if entry is self.current:
             self.choose_image(None)
         self.images.remove(entry)
+        self.visitors.discard(entry)
         self._note_images()
         self.dropped.emit()
 
     def show(self, entry: ImageEntry) -> None:
         """Work on this image, and bring it into view."""
         if entry.source.missing:
-            raise HistolexError(f"{entry.source.name} is missing, unreadable or replaced: choose Relink under Images.")
+            raise HistolexError(f"{entry.source.name} is missing, unreadable or replaced. Find its file under Images.")
         self.showing.emit(entry)
         self.choose_image(entry)
 
@@ -281,8 +296,12 @@ class Workspace:
             self.show(images[(images.index(self.current) + offset) % len(images) if self.current in images else 0])
 
     def _note_images(self) -> None:
+        self.visitors -= self._earned_a_place()
         self.images_changed.emit()
         self._note_edit()
+
+    def _earned_a_place(self) -> set[ImageEntry]:
+        return {entry for entry in self.visitors if entry.is_labelled or entry.patient}
 
     def choose_image(self, entry: ImageEntry | None) -> None:
         if entry is not self.current:
@@ -327,8 +346,9 @@ class Workspace:
         if self.current and self.current.annotation.clear():
             self._note_edit()
 
-    def undo(self) -> None:
-        if self.current and self.current.annotation.undo():
+    def undo(self, entry: ImageEntry | None = None) -> None:
+        """Take back the last edit of this image, or of the current one."""
+        if (entry := entry or self.current) and entry.annotation.undo():
             self._note_edit()
 
     def redo(self) -> None:
@@ -336,6 +356,9 @@ class Workspace:
             self._note_edit()
 
     def _note_edit(self) -> None:
+        if joining := self._earned_a_place():
+            self.admit(joining)
+            return
         # Undo can bring back the regions of a class that has since been removed.
         for name in self.labelled_areas():
             if name not in self.colors:

@@ -14,11 +14,11 @@ IGNORE = "Ignore"  # marks folds and ink, which are neither learned from nor mea
 IGNORE_COLOR = "#808080"
 MAX_CLASSES = 255  # labels are bytes, and 0 is none
 
-# No stain is lime, teal or scarlet: pink and purple are left to H&E, brown and yellow to DAB, and blue to haematoxylin.
+# No stain is jade, lime or scarlet: pink and purple are left to H&E, brown and yellow to DAB, and blue to haematoxylin.
 # Neighbours differ in lightness, which colour-blind readers see.
 _PALETTE = (
-    *("#6ee800", "#009e9e", "#ff2a1f", "#7dfff0", "#0b5d1e", "#ff9d8a"),
-    *("#1a1a1a", "#d8ff8a", "#a3001b", "#00d68f", "#004f5e", "#8a9a00"),
+    *("#00a87e", "#b8f500", "#ff2a1f", "#5cfff0", "#0b5d1e", "#ff9d8a"),
+    *("#1a1a1a", "#f0ffc2", "#a3001b", "#2bff4f", "#004f5e", "#8a9a00"),
 )
 
 

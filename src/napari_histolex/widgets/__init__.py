@@ -1,4 +1,4 @@
-"""The docks and napari's samples: the only package that imports Qt or napari.
+"""The docks, and napari's layers, readers and samples: the only package that imports Qt or napari.
 
-`workspace` and `tools` know neither. A `ViewerSession` ties one `Workspace` to one viewer, and the docks observe it.
+A `ViewerSession` ties what is open and running to one viewer, and the docks observe it.
 """

@@ -5,25 +5,18 @@ from pathlib import Path
 
 import napari
 from qtpy.QtCore import QEventLoop, QTimer
-from qtpy.QtWidgets import QDockWidget
 
 from ..base.errors import HistolexError
+from .tissue.workbench import PLUGIN, open_workbench
 from .viewer.session import ViewerSession
 
-PLUGIN = "napari-histolex"
-DOCKS = ("Label regions", "Train dictionaries", "Review overlay")
 LAPTOP_SCREEN = (1366, 768)
 
 
-def open_docks(viewer: napari.Viewer) -> list[QDockWidget]:
-    """Open the three docks as tabs."""
-    return [viewer.window.add_plugin_dock_widget(PLUGIN, name)[0] for name in DOCKS]
-
-
 def start_demo(viewer: napari.Viewer) -> ViewerSession:
-    """Open the sample and the docks, and start training."""
+    """Open the sample and the workbench, and start training."""
     viewer.open_sample(PLUGIN, "colonic_glands")
-    open_docks(viewer)
+    open_workbench(viewer)
     session = ViewerSession.of(viewer)
     session.training.train()
     return session

@@ -53,7 +53,7 @@ class ImageSource:
 
     def open(self) -> Image:
         if self.missing or self.was_replaced:
-            raise HistolexError(f"The image {self.name} is missing or was replaced: see to it in Label regions.")
+            raise HistolexError(f"The image {self.name} is missing or was replaced: see to it in the Images step.")
         image = as_image(self.data, microns_per_pixel=self.microns_per_pixel, name=self.name)
         if tuple(image.shape[:2]) != self.shape:
             raise HistolexError(f"{self.name} is shown as a stack and not as one picture: open it as an RGB image.")

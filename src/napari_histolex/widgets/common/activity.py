@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QFrame, QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
 
 from ...app.scheduler import Jobs
 from .lines import Lines
 from .panel import Panel
 from .parts import button, keep_room, row, text_label, watch_jobs
+
+_READING_MS = 15_000
 
 type Answers = Sequence[tuple[str, str, Callable[[], object]]]
 
@@ -61,21 +63,25 @@ class Notice(QFrame):
 
 
 class Activity(Panel):
-    """The progress of the first of `lanes` that is busy, with Cancel, or else what became of the last job.
+    """The progress of the first of `lanes` that is busy, with Cancel, or else what became of the last job."""
 
-    `on_notice` is called when `notice` is new.
-    """
+    #: `notice` is new.
+    noticed = Signal()
 
-    def __init__(self, lanes: Sequence[Jobs], on_notice: Callable[[], object]) -> None:
+    def __init__(self, lanes: Sequence[Jobs]) -> None:
         super().__init__()
-        self._lanes, self._on_notice = list(lanes), on_notice
+        self._lanes = list(lanes)
         self._seen = dict.fromkeys(lanes, "")
         self._done = ""
         #: The lane whose message is a failure or too long for the line, until it is dismissed.
         self.notice: Jobs | None = None
-        self.message, self.bar = Lines(1), QProgressBar()
+        self.message, self.bar = Lines(2), QProgressBar()
+        self.message.setStyleSheet("font-size: 8pt;")
+        self._fading = QTimer(self)
+        self._fading.setSingleShot(True)
+        self._fading.timeout.connect(self._forget)
         self.bar.setTextVisible(False)
-        self.bar.setFixedHeight(5)
+        self.bar.setFixedHeight(4)
         self.cancel = button("Cancel", "Stop, and keep what is finished.", self._cancel)
         keep_room(self.bar, self.cancel)
         words = Panel()
@@ -88,11 +94,15 @@ class Activity(Panel):
 
     def dismiss(self) -> None:
         self.notice = None
-        self._on_notice()
+        self.noticed.emit()
 
     @property
     def _running(self) -> Jobs | None:
         return next((lane for lane in self._lanes if lane.busy), None)
+
+    def _forget(self) -> None:
+        self._done = ""
+        self._refresh()
 
     def _cancel(self) -> None:
         if lane := self._running:
@@ -104,13 +114,13 @@ class Activity(Panel):
             if said == self._seen[lane]:
                 continue
             self._seen[lane], self._done = said, said
+            self._fading.start(_READING_MS)
             if said and (lane.failed or not self.message.fits(said)):
                 self.notice, self._done = lane, ""
-                self._on_notice()
+                self.noticed.emit()
             elif lane is self.notice:
                 self.dismiss()
         running = self._running
-        self._done = "" if running and running is self._lanes[0] else self._done
         self.message.setText(f"{running.message}…" if running else self._done)
         self.bar.setValue(round(100 * running.fraction) if running else 0)
         for widget in (self.bar, self.cancel):

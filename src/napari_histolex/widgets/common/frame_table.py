@@ -16,14 +16,15 @@ from ...reports.cells import as_text, clipboard_text, numeric_columns
 from .parts import plain_tip, show_text, text_label
 
 _Role = Qt.ItemDataRole
-_LEAST_TEXT_WIDTH, _PADDING = 100, 14
+_LEAST_TEXT_WIDTH, _MOST_TEXT_WIDTH, _PADDING = 100, 140, 14
 _HEADING_LETTERS, _MOST_DETAILS = 10, 400
 _TOP = QModelIndex()
 
 
 class FrameModel(QAbstractTableModel):
-    def __init__(self, parent: QTableView) -> None:
+    def __init__(self, parent: QTableView, heading_letters: int) -> None:
         super().__init__(parent)
+        self._heading_letters = heading_letters
         self.set_frame(pd.DataFrame())
 
     def set_frame(self, frame: pd.DataFrame) -> None:
@@ -50,7 +51,7 @@ class FrameModel(QAbstractTableModel):
         if orientation == Qt.Orientation.Horizontal and section < len(self._numeric):
             name = str(self.frame.columns[section])
             if role == _Role.DisplayRole:
-                return fill(name, _HEADING_LETTERS, break_long_words=False)
+                return fill(name, self._heading_letters, break_long_words=False)
             if role == _Role.ToolTipRole:
                 return plain_tip(name)
         return None
@@ -75,13 +76,17 @@ class _Sorted(QSortFilterProxyModel):
 
 
 class FrameTable(QTableView):
-    """It shows the columns that fit. `details`, for the page to place, has the rest of the selected row."""
+    """It shows the columns that fit. `details`, for the page to place, has the rest of the selected row.
 
-    def __init__(self) -> None:
+    One that `scrolls` shows them all.
+    """
+
+    def __init__(self, *, scrolls: bool = False) -> None:
         super().__init__()
+        self._scrolls = scrolls
         self.details = text_label()
         self._wanted = self._least = np.zeros(0, int)
-        self.cells = FrameModel(self)
+        self.cells = FrameModel(self, 2 * _HEADING_LETTERS if scrolls else _HEADING_LETTERS)
         self._sorted = _Sorted(self.cells)
         self.setModel(self._sorted)
         columns, rows, selection = self.horizontalHeader(), self.verticalHeader(), self.selectionModel()
@@ -99,7 +104,12 @@ class FrameTable(QTableView):
         self.setSortingEnabled(True)
         self.setWordWrap(False)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        if scrolls:
+            self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+            self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+            columns.setResizeContentsPrecision(0)  # only the rows in view
+        else:
+            self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         selection.selectionChanged.connect(self._show_details)
 
     def show_frame(self, frame: pd.DataFrame) -> None:
@@ -128,6 +138,8 @@ class FrameTable(QTableView):
 
     def _fit_columns(self) -> None:
         room = viewport.width() if (viewport := self.viewport()) else 0
+        if self._scrolls:
+            room = int(np.maximum(self._least, self._wanted.clip(max=_MOST_TEXT_WIDTH)).sum())
         n_shown = max(int(np.count_nonzero(np.cumsum(self._least) <= room)), 1)
         least, lacking = self._least[:n_shown], (self._wanted - self._least)[:n_shown]
         widths = least + lacking * np.clip((room - least.sum()) / max(lacking.sum(), 1), 0, 1)

@@ -1,17 +1,29 @@
 """Parts of a dock that do no work while they are out of sight."""
 
 from collections.abc import Callable
-from functools import partial
 from weakref import WeakMethod
 
 from psygnal import SignalInstance
+from qtpy.compat import isalive
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QScrollArea, QToolButton, QVBoxLayout, QWidget
 
-from .parts import Link, disconnect_links, scrolling
+from .parts import scrolling
 
 SPACING = 4
+
+
+class _Refresh:
+    """A widget's method as a slot. A window that closes destroys its widgets with no event, while signals go on."""
+
+    def __init__(self, method: Callable[[], None]) -> None:
+        self.method: WeakMethod = WeakMethod(method)
+        self.signals: list[SignalInstance] = []
+
+    def run(self) -> None:
+        if (method := self.method()) and isalive(method.__self__):
+            method()
 
 
 class Panel(QWidget):
@@ -19,9 +31,7 @@ class Panel(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._links: list[Link] = []
-        self._is_listening = False
-        self.destroyed.connect(partial(disconnect_links, self._links))
+        self._refreshes: list[_Refresh] = []
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(0, 0, 0, 0)
         self.column.setSpacing(SPACING)
@@ -30,10 +40,11 @@ class Panel(QWidget):
         for widget in widgets:
             self.column.addWidget(widget, stretch)
 
-    def add_scrolling(self, *widgets: QWidget) -> QScrollArea:
+    def add_scrolling(self, *widgets: QWidget, grows: QWidget | None = None) -> QScrollArea:
         """Give the rest of the panel to widgets that may need more height than it has."""
         content = Panel()
-        content.add(*widgets)
+        for widget in widgets:
+            content.add(widget, stretch=int(widget is grows))
         content.column.addStretch()
         area = scrolling(content)
         area.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # it would take Page Up and Page Down
@@ -43,21 +54,21 @@ class Panel(QWidget):
 
     def observe(self, refresh: Callable[[], None], *signals: SignalInstance) -> None:
         """Call the method `refresh` when the panel is shown, and whenever one of the signals fires while it is."""
-        self._links += [(signal, WeakMethod(refresh)) for signal in signals]
+        if (slot := next((each for each in self._refreshes if each.method() == refresh), None)) is None:
+            self._refreshes.append(slot := _Refresh(refresh))
+        slot.signals += signals
 
     def showEvent(self, event: QShowEvent | None) -> None:
-        if not self._is_listening:
-            self._is_listening = True
-            links = [(signal, refresh) for signal, method in self._links if (refresh := method())]
-            for signal, refresh in links:
-                signal.connect(refresh)
-            for refresh in dict.fromkeys(refresh for _, refresh in links):
-                refresh()
+        for slot in self._refreshes:
+            for signal in slot.signals:
+                signal.connect(slot.run, max_args=0, check_nargs=False, unique=True)
+            slot.run()
         super().showEvent(event)
 
     def hideEvent(self, event: QHideEvent | None) -> None:
-        self._is_listening = False
-        disconnect_links(self._links)
+        for slot in self._refreshes:
+            for signal in slot.signals:
+                signal.disconnect(slot.run)
         super().hideEvent(event)
 
 

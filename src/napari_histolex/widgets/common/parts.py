@@ -37,7 +37,7 @@ from qtpy.QtWidgets import (
 
 from ...app.scheduler import Jobs
 
-Link = tuple[SignalInstance, WeakMethod]
+_Link = tuple[SignalInstance, WeakMethod]
 
 _DOCK_WIDTH = 290
 # Readable on both the dark and the light theme.
@@ -212,17 +212,6 @@ def format_pixels(pixels: float) -> str:
     return f"{pixels / 1e6:,.1f} Mpx" if pixels >= 1e6 else f"{pixels:,.0f} px"
 
 
-def fit_rows(table: QTableView, most: int) -> None:
-    """Make a table as tall as its rows, or as `most` of them."""
-    if (columns := table.horizontalHeader()) is not None and (rows := table.verticalHeader()) is not None:
-        policies = Qt.ScrollBarPolicy
-        table.setVerticalScrollBarPolicy(
-            policies.ScrollBarAlwaysOn if rows.count() > most else policies.ScrollBarAlwaysOff
-        )
-        shown = min(rows.count(), most) * rows.defaultSectionSize()
-        table.setFixedHeight(columns.sizeHint().height() + shown + 2 * table.frameWidth() + 2)
-
-
 def as_list(table: QTableView, padding: int) -> QHeaderView:
     """Make a table look like a list of single rows, and return its header."""
     table.setShowGrid(False)
@@ -240,64 +229,46 @@ def as_list(table: QTableView, padding: int) -> QHeaderView:
 
 
 class ClassTable(QTableWidget):
-    """A row for each class: its colour and name, then figures. It is as tall as its rows, up to `most_rows`."""
+    """A row for each class: its colour and name, then figures. A long name wraps, and it is as tall as its rows."""
 
-    def __init__(self, headings: Sequence[str], most_rows: int | None = None) -> None:
+    def __init__(self, headings: Sequence[str]) -> None:
         super().__init__(0, len(headings))
-        self._most_rows = most_rows
         self.setHorizontalHeaderLabels(headings)
         columns = as_list(self, padding=10)
         columns.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         columns.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        columns.sectionResized.connect(self._fit)
+        self.setStyleSheet("QTableView::item { padding: 1px 4px; }")
+        self.setWordWrap(True)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
+        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
-    def fill(self, rows: Sequence[tuple[str, Sequence[str]]], *, editable: bool = False) -> None:
-        """Show rows of a colour and the text of each column. Cells are reused, so that an open editor survives."""
-        self.blockSignals(True)
+    def fill(self, rows: Sequence[tuple[str, Sequence[str]]]) -> None:
+        """Show rows of a colour and the text of each column."""
         self.setRowCount(len(rows))
         for index, (color, texts) in enumerate(rows):
             for column, text in enumerate(texts):
                 if (item := self.item(index, column)) is None:
                     self.setItem(index, column, item := QTableWidgetItem())
                 item.setText(text)
-                if column == 0:
-                    item.setIcon(swatch(color))
-                    item.setToolTip(plain_tip(text))
-                else:
+                if column:
                     item.setTextAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-                if column or not editable:
-                    item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
-        self.blockSignals(False)
-        self.ensurePolished()
-        fit_rows(self, self._most_rows or len(rows))
+                elif item.data(Qt.ItemDataRole.UserRole) != color:
+                    item.setData(Qt.ItemDataRole.UserRole, color)
+                    item.setIcon(swatch(color))
+        self._fit()
+
+    def _fit(self, *_: object) -> None:
+        if (columns := self.horizontalHeader()) is not None and (rows := self.verticalHeader()) is not None:
+            self.ensurePolished()
+            self.resizeRowsToContents()
+            self.setFixedHeight(columns.sizeHint().height() + rows.length() + 2 * self.frameWidth() + 2)
 
     def showEvent(self, event: QShowEvent | None) -> None:
-        # The header grows once it takes the window's style.
-        fit_rows(self, self._most_rows or self.rowCount())
+        self._fit()  # the header grows once it takes the window's style
         super().showEvent(event)
-
-
-def figures_table(*headings: str) -> ClassTable:
-    """A table of classes that is only to be read."""
-    table = ClassTable(headings)
-    table.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
-    table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    return table
-
-
-class Question(QWidget):
-    """A line that stays until one of its answers is pressed."""
-
-    def __init__(self, *answers: QPushButton) -> None:
-        super().__init__()
-        self.text = text_label()
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.text)
-        layout.addWidget(row(*answers))
-
-    def ask(self, text: str) -> None:
-        show_text(self.text, text, error=True)
-        self.setVisible(bool(text))
 
 
 _watchers: WeakKeyDictionary[QWidget, tuple[Jobs, ...]] = WeakKeyDictionary()
@@ -344,7 +315,7 @@ def _accepted_files(event: QDropEvent | None) -> list[Path]:
     return paths
 
 
-def disconnect_links(links: list[Link], *_: object) -> None:
+def _disconnect(links: list[_Link], *_: object) -> None:
     for signal, method in links:
         if refresh := method():
             signal.disconnect(refresh)
@@ -360,10 +331,10 @@ class Dock(QWidget):
     def __init__(self, session: Closable, *, width: int = _DOCK_WIDTH, scrolls: bool = True) -> None:
         super().__init__()
         self._closable = session
-        self._links: list[Link] = []
+        self._links: list[_Link] = []
         self._listening = True
         # A window that closes destroys its docks with no event, and its session may still signal.
-        self.destroyed.connect(partial(disconnect_links, self._links))
+        self.destroyed.connect(partial(_disconnect, self._links))
         content = QWidget()
         self._column = QVBoxLayout(content)
         self._column.setContentsMargins(6, 6, 6, 6)
@@ -406,7 +377,7 @@ class Dock(QWidget):
             return
         self._listening = listening
         if not listening:
-            disconnect_links(self._links)
+            _disconnect(self._links)
             self.on_close()
             return
         for signal, method in self._links:

@@ -1,1 +1,1 @@
-"""The docks that label, train, review and classify tissue."""
+"""The tissue workbench, with a file for each of its steps."""

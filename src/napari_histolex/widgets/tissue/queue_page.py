@@ -1,91 +1,51 @@
-"""The review dock's page of places to look at."""
+"""The page of places that are most worth a look."""
 
-from functools import partial
+from qtpy.QtGui import QHideEvent
 
-from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QColor, QPainter, QPen, QPixmap
-from qtpy.QtWidgets import QListWidget, QListWidgetItem, QMenu, QVBoxLayout, QWidget
-
-from ...app.place_queue import SURROUNDINGS, THUMBNAIL_SIDE, QueueItem
-from ..common.parts import JobBar, button, plain_tip, row, show_text, swatch, text_label
-from ..common.plots import icon_of, image_of
+from ...app.place_queue import QueueItem
+from ..common.cards import Card, CardList
+from ..common.parts import button, row
 from ..viewer.session import ViewerSession
+from .step import Page
 
 
-class QueuePage(QWidget):
+class QueuePage(Page):
     def __init__(self, session: ViewerSession) -> None:
-        super().__init__()
-        self._queue, self._workspace = session.queue, session.workspace
-        queue = self._queue
-        self.search_button = button("Find places to check", "Look for doubtful places across the images.", queue.search)
-        self.job_bar, self.note = JobBar(queue.jobs), text_label()
-        self.places = QListWidget()
-        self.places.setIconSize(QSize(THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-        self.places.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the keys belong to the canvas
-        self.places.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.places.itemClicked.connect(self._choose)
-        self.accept_button = button("Accept", "Label the place as predicted (A).", queue.accept)
-        self.relabel_button = button("Relabel", "Give the place another class (its number key).", self._offer_classes)
-        self.next_button = button("Next", "Go to the next place (N).", queue.next)
-        self.done_button = button(
-            "Done", "Leave the queue, and give the number keys back.", partial(queue.select, None)
-        )
-        self.menu = QMenu(self)
-        self._answers = row(self.accept_button, self.relabel_button, self.next_button, self.done_button)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(2, 4, 2, 2)
-        layout.setSpacing(4)
-        for widget in (self.search_button, self.job_bar, self.note, self.places, self._answers):
-            layout.addWidget(widget, int(widget is self.places))
+        super().__init__(session)
+        queue = self._queue = session.queue
+        self.search_button = button("Find places", "Look for doubtful places across the images.", queue.search)
+        self.accept_button = button("Accept (A)", "Label the place as the model has it.", queue.accept)
+        self.next_button = button("Next (N)", "Go to the next place that has no answer.", queue.next)
+        self.done_button = button("Stop", "Leave the places, so that the classes draw again (Esc).", session.escape)
+        self.places = CardList(lambda index: queue.items[index].thumbnail)
+        self.places.chosen.connect(self._choose)
+        self.add(row(self.search_button, self.accept_button, self.next_button, self.done_button))
+        self.add(self.places, stretch=1)
+        self.observe(self._show_places, queue.changed, self.workspace.classes_changed)
+        self.observe(self._show_selection, queue.selection_changed, queue.jobs.changed, self.results.model_changed)
 
-    def show_job(self) -> None:
-        self.job_bar.refresh()
-        self.search_button.setVisible(not self._queue.jobs.busy)
+    def hideEvent(self, event: QHideEvent | None) -> None:
+        if self._queue.selected and not (event and event.spontaneous()):
+            self._queue.select(None)
+        super().hideEvent(event)
 
-    def show_places(self) -> None:
-        items, scrolled = self._queue.items, self.places.verticalScrollBar()
-        position = scrolled.value() if scrolled else 0
-        self.places.clear()
-        for item in items:
-            place = item.place
-            verdict = f"✓ {item.answer}" if item.answer else f"{place.predicted} {place.probability:.0%}"
-            shown = QListWidgetItem(icon_of(_framed(item)), f"{verdict}\n{place.reason}\n{item.entry.source.name}")
-            shown.setToolTip(plain_tip(item.entry.source.name))
-            self.places.addItem(shown)
-        if scrolled:
-            scrolled.setValue(position)
-        self.show_selection()
+    def _show_places(self) -> None:
+        self.places.show_cards(list(map(self._card, self._queue.items)))
+        self._show_selection()
 
-    def show_selection(self) -> None:
+    def _card(self, item: QueueItem) -> Card:
+        place = item.place
+        title = f"✓ {item.answer}" if item.answer else f"{place.predicted}? {place.probability:.0%}"
+        color = self.workspace.colors.get(item.answer or place.predicted, "")
+        return Card(title, f"{place.reason.capitalize()}, on {item.entry.source.name}", color)
+
+    def _show_selection(self) -> None:
         items, selected = self._queue.items, self._queue.selected
-        self.places.setCurrentRow(items.index(selected) if selected in items else -1)
-        for each in (self.accept_button, self.relabel_button, self.done_button):
+        self.places.select(items.index(selected) if selected in items else None)
+        for each in (self.accept_button, self.done_button):
             each.setEnabled(selected is not None)
-        left = sum(not item.answer for item in items)
-        self.next_button.setEnabled(left > 0)
-        if selected:
-            note = f"{left} left. A accepts, 1 to 9 relabel, N skips."
-        else:
-            note = f"{self._queue.summary} {f'{left} of {len(items)} places left.' if items else ''}"
-        show_text(self.note, note.strip())
+        self.next_button.setEnabled(any(not item.answer for item in items))
+        self.search_button.setEnabled(self.results.trained is not None and not self._queue.jobs.busy)
 
-    def _choose(self, shown: QListWidgetItem) -> None:
-        self._queue.select(self._queue.items[self.places.row(shown)])
-
-    def _offer_classes(self) -> None:
-        self.menu.clear()
-        for name, color in self._workspace.colors.items():
-            self.menu.addAction(swatch(color), name.replace("&", "&&"), partial(self._queue.answer, name))
-        self.menu.popup(self.relabel_button.mapToGlobal(self.relabel_button.rect().bottomLeft()))
-
-
-def _framed(item: QueueItem) -> QPixmap:
-    """The thumbnail, with the place itself in a frame."""
-    pixmap, side = QPixmap.fromImage(image_of(item.thumbnail)), THUMBNAIL_SIDE // SURROUNDINGS
-    corner = (THUMBNAIL_SIDE - side) // 2
-    painter = QPainter(pixmap)
-    for grown, color in enumerate(["white", "black"]):
-        painter.setPen(QPen(QColor(color)))
-        painter.drawRect(corner - grown, corner - grown, side + 2 * grown, side + 2 * grown)
-    painter.end()
-    return pixmap
+    def _choose(self, index: int) -> None:
+        self._queue.select(self._queue.items[index])

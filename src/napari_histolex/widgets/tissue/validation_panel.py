@@ -1,32 +1,33 @@
-"""The part of the training dock that says how far the labels can be trusted to train a model."""
+"""The part of the Train step that says how far the labels can be trusted to train a model."""
 
-from pathlib import Path
+from functools import partial
 
-from qtpy.QtWidgets import QFileDialog, QVBoxLayout, QWidget
-
-from ..common.parts import button, figures_table, show_text, text_label
+from ..common.panel import Panel
+from ..common.parts import ClassTable, button, show_text, text_label
 from ..viewer.session import ViewerSession
+from .step import Page
 
 OUT_OF_DATE = "Out of date: the labels, images or settings have changed. Validate again."
 
 
-class ValidationPanel(QWidget):
+class ValidationPanel(Page):
     def __init__(self, session: ViewerSession) -> None:
-        super().__init__()
-        self._session = session
+        super().__init__(session)
         self.notice, self.headline, self.method, self.advice = (text_label() for _ in range(4))
         self.headline.setStyleSheet("font-weight: bold;")
-        self.recalls = figures_table("Class", "Recall")
-        self.save_button = button("Save report…", "Write an HTML report and its tables into a folder.", self._save)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.notice, self.headline, self.method, self.recalls, self.save_button, self.advice):
-            layout.addWidget(widget)
+        self.recalls = ClassTable(["Class", "Found (recall)"])
+        save = partial(self.with_folder, "Save the report into a folder", session.training.save_report)
+        self.save_button = button("Save report…", "Write an HTML report and its tables into a folder.", save)
+        self._content, workspace = Panel(), self.workspace
+        self._content.add(self.notice, self.headline, self.method, self.recalls, self.save_button, self.advice)
+        self.add(self._content)
+        edits = (workspace.options_edited, workspace.regions_changed, workspace.classes_changed)
+        self.observe(self._refresh, self.results.validation_changed, workspace.images_changed, *edits)
 
-    def refresh(self) -> None:
-        workspace, results = self._session.workspace, self._session.results
+    def _refresh(self) -> None:
+        workspace, results = self.workspace, self.results
         validated, stale = results.validated, results.validation_is_stale
-        self.setVisible(validated is not None)
+        self._content.setVisible(validated is not None)
         if validated is None:
             return
         show_text(self.notice, OUT_OF_DATE if stale else "", error=True)
@@ -38,7 +39,3 @@ class ValidationPanel(QWidget):
         for widget in (self.headline, self.method, self.recalls, self.advice):
             widget.setEnabled(not stale)
         self.save_button.setEnabled(not stale)
-
-    def _save(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Save the report into a folder"):
-            self._session.training.save_report(Path(folder))

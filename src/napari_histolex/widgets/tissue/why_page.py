@@ -1,44 +1,47 @@
-"""The review dock's page that says why a patch has its class."""
+"""The page that says why a patch has its class."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QHideEvent, QPixmap, QShowEvent
-from qtpy.QtWidgets import QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+from qtpy.QtGui import QHideEvent, QShowEvent
 
 from ...app.inspector import Finding
 from ...app.tools import Move
-from ..common.parts import JobBar, button, show_text, text_label
-from ..common.plots import icon_of, image_of
+from ..common.cards import Card, CardList
+from ..common.parts import button, chooser, row
 from ..viewer.session import ViewerSession
+from .step import Page
 
 if TYPE_CHECKING:
     from ...tissue import PooledExplanation, ResidualExplanation
 
-_ATOM = Qt.ItemDataRole.UserRole
-_ATOM_SIDE, _PATCH_SIDE = 28, 60
+_MOST_ATOMS = 40
 
 
-class WhyPage(QWidget):
+class _Reason(NamedTuple):
+    card: Card
+    picture: np.ndarray
+    action: Callable[[], object] = lambda: None
+
+
+class WhyPage(Page):
     def __init__(self, session: ViewerSession) -> None:
-        super().__init__()
-        self._inspector, self._toolbox = session.inspector, session.toolbox
+        super().__init__(session)
+        self._inspector = session.inspector
+        self._reasons: list[_Reason] = []
         tip = "Put the tool down, so that a click explains and does not paint."
-        self.pick_button = button("Pick a patch", tip, partial(session.toolbox.choose, Move))
-        self.headline, self.details, self.job_bar = text_label(), text_label(), JobBar(self._inspector.jobs)
-        self.headline.setStyleSheet("font-weight: bold;")
-        self.parts = QListWidget()
-        self.parts.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.parts.setUniformItemSizes(True)
-        self.parts.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.parts.itemClicked.connect(self._show_response)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(2, 4, 2, 2)
-        layout.setSpacing(4)
-        for widget in (self.pick_button, self.headline, self.details, self.parts, self.job_bar):
-            layout.addWidget(widget, int(widget is self.parts))
+        self.pick_button = button("Pick a spot", tip, partial(session.toolbox.choose, Move))
+        self.kind = chooser("A wrong label on similar tissue is the usual cause. Atoms are what the model looks for.")
+        self.kind.addItems(["Most similar labelled patches", "Atoms that weighed most"])
+        self.kind.activated.connect(self._refresh)
+        self.reasons = CardList(lambda index: self._reasons[index].picture)
+        self.reasons.chosen.connect(self._follow)
+        self.add(row(self.kind, self.pick_button, grows=self.kind))
+        self.add(self.reasons, stretch=1)
+        self.observe(self._refresh, self._inspector.changed, self.workspace.classes_changed)
+        self.observe(self._show_tool, session.toolbox.changed)
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self._inspector.listening = True
@@ -48,50 +51,53 @@ class WhyPage(QWidget):
         self._inspector.listening = False
         super().hideEvent(event)
 
-    def show_tool(self) -> None:
-        self.pick_button.setVisible(self._toolbox.tool is not Move)
+    def _show_tool(self) -> None:
+        self.pick_button.setEnabled(self.session.toolbox.tool is not Move)
 
-    def show_finding(self) -> None:
-        self.parts.clear()
-        finding = self._inspector.finding
-        if finding is None:
-            headline, details = "", "Click a patch on the image to see why it has its class."
-        elif finding.explanation is None:
-            headline, details = "", "There is no tissue there. Click a patch that has a class."
+    def _refresh(self, *_: object) -> None:
+        self._reasons = list(self._explained(finding)) if (finding := self._inspector.finding) else []
+        self.reasons.show_cards([reason.card for reason in self._reasons])
+
+    def _explained(self, finding: Finding) -> Iterator[_Reason]:
+        from ...tissue import PooledExplanation
+
+        spot, why, colors, atoms = finding.patch, finding.explanation, self.workspace.colors, self.kind.currentIndex()
+        if why is None:
+            card = Card("There is no tissue at this spot", "Click one that has a class.")
+        elif isinstance(why, PooledExplanation):
+            detail = _sum_of_parts(why) if atoms else f"The next likeliest is {why.runner_up}."
+            card = Card(f"This spot: {why.winner}, {why.probability:.0%}", detail, colors.get(why.winner, ""))
         else:
-            from ...tissue import PooledExplanation
+            detail = "Its atoms rebuild the patch with the smallest residual."
+            card = Card(f"This spot: {why.winner}", detail, colors.get(why.winner, ""))
+        yield _Reason(card, spot.picture, partial(self.session.visit, spot.entry, spot.geometry))
+        if not atoms:
+            for patch in finding.similar:
+                card = Card(f"Labelled {patch.class_name}", patch.entry.source.name, colors.get(patch.class_name, ""))
+                yield _Reason(card, patch.picture, partial(self.session.visit, patch.entry, patch.geometry))
+        elif isinstance(why, PooledExplanation):
+            yield from self._atoms(finding, why)
+        elif why is not None:
+            yield from _reconstructions(finding, why)
 
-            if isinstance(finding.explanation, PooledExplanation):
-                headline, details = self._list_atoms(finding, finding.explanation)
-            else:
-                headline, details = self._list_reconstructions(finding, finding.explanation)
-        show_text(self.headline, headline)
-        show_text(self.details, details)
+    def _atoms(self, finding: Finding, why: PooledExplanation) -> Iterator[_Reason]:
+        for index in np.argsort(-np.abs(why.contributions))[:_MOST_ATOMS].tolist():
+            atom, weight = finding.atoms[index], why.contributions[index]
+            card = Card(atom.name, f"{abs(weight):.3f} towards {why.winner if weight > 0 else why.runner_up}")
+            yield _Reason(card, atom.picture, partial(self._inspector.show_response, index))
 
-    def _list_atoms(self, finding: Finding, why: PooledExplanation) -> tuple[str, str]:
-        for index in np.argsort(-np.abs(why.contributions)).tolist():
-            atom = finding.atoms[index]
-            self._add(atom.picture, f"{why.contributions[index]:+.3f}   {atom.name}", _ATOM_SIDE).setData(_ATOM, index)
-        return (
-            f"{why.winner} ({why.probability:.0%}) rather than {why.runner_up}",
-            f"Log-odds {why.margin:.2f} = atoms {why.contributions.sum():+.2f}, colour {why.colour:+.2f}, "
-            f"baseline {why.baseline:+.2f}. Colour's share is {why.colour_share:.0%}. "
-            "Click an atom to see where it responds.",
-        )
+    def _follow(self, index: int) -> None:
+        self.session.attempt(self._reasons[index].action)
 
-    def _list_reconstructions(self, finding: Finding, why: ResidualExplanation) -> tuple[str, str]:
-        self._add(why.patch, "The patch", _PATCH_SIDE)
-        for name, picture, residual in zip(finding.classes, why.reconstructions, why.residuals, strict=True):
-            self._add(picture, f"By the atoms of {name}\nresidual {residual:.4f}", _PATCH_SIDE)
-        return why.winner, "The class whose dictionary leaves the smallest residual wins."
 
-    def _add(self, pixels: np.ndarray, text: str, side: int) -> QListWidgetItem:
-        self.parts.setIconSize(QSize(side, side))
-        item = QListWidgetItem(icon_of(QPixmap.fromImage(image_of(pixels).scaled(side, side))), text)
-        item.setSizeHint(QSize(side, side + 4))
-        self.parts.addItem(item)
-        return item
+def _sum_of_parts(why: PooledExplanation) -> str:
+    return (
+        f"The log-odds against {why.runner_up} are {why.margin:.2f}: atoms {why.contributions.sum():+.2f}, "
+        f"colour {why.colour:+.2f} (a share of {why.colour_share:.0%}), baseline {why.baseline:+.2f}."
+    )
 
-    def _show_response(self, item: QListWidgetItem) -> None:
-        if (atom := item.data(_ATOM)) is not None:
-            self._inspector.show_response(atom)
+
+def _reconstructions(finding: Finding, why: ResidualExplanation) -> Iterator[_Reason]:
+    yield _Reason(Card("The patch"), why.patch)
+    for name, picture, residual in zip(finding.classes, why.reconstructions, why.residuals, strict=True):
+        yield _Reason(Card(f"Rebuilt from the atoms of {name}", f"Residual {residual:.4f}"), picture)

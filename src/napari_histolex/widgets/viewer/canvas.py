@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Any
 from weakref import ref
 
@@ -14,19 +15,25 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QOpenGLWidget
 
-from ...app.overlay_view import CONFIDENCE, ProbabilityMap
+from ...app.overlay_view import CONFIDENCE, ProbabilityMap, ShownClasses
+from ...app.scope import is_large
 from ...app.session import Session
+from ...study import Window
+from ...study.project.records import ImageEntry
 from .images import ROLE, ImageLayers, placement
 from .painters import Painter
-from .rasters import Raster
+from .rasters import Raster, pyramid
 
 # The layer of CONFIDENCE shows whichever map is chosen, and takes its name.
 REGIONS, OVERLAY, OUTLINES = "Regions", "Overlay", "Outlines"
+#: The role of a duplicate of one of the pictures, which is neither an image to label nor ours to remove.
+COPY = "Copy"
+_DRAWN_AT_ONCE = 2_000_000  # pixels
 _LEGEND = "histolex_legend"
 _BOTTOM_TO_TOP = (OVERLAY, CONFIDENCE, OUTLINES, REGIONS)
 _PREDICTED = (OVERLAY, CONFIDENCE, OUTLINES)
 _OPTIONS: dict[str, dict[str, Any]] = {
-    OVERLAY: {"opacity": 0.2},
+    OVERLAY: {"opacity": 0.25},
     CONFIDENCE: {"opacity": 0.55, "visible": False, "rgb": False, "colormap": "viridis", "contrast_limits": (0, 1)},
     OUTLINES: {"rgb": True},
     REGIONS: {"rgb": True},
@@ -39,7 +46,7 @@ def label_colormap(colors: list[str]) -> CyclicLabelColormap:
 
 
 class Canvas:
-    """Keeps one layer for each role on the current image.
+    """Keeps one layer for each role on the current image. One that the user renames, edits or copies becomes theirs.
 
     The same layers go on to the next image, since napari is slow to add one and slower still to remove it.
     """
@@ -52,15 +59,16 @@ class Canvas:
     def __init__(self, viewer: ViewerModel, session: Session, images: ImageLayers) -> None:
         workspace, results, toolbox = session.workspace, session.results, session.toolbox
         self._viewer, self._workspace, self._results, self._images = viewer, workspace, results, images
-        self._toolbox = toolbox
+        self._toolbox, self._drawing = toolbox, session.drawing
         self.layers: dict[str, Layer] = {}
         self.view = session.view
-        #: True while this object is itself adding, removing and selecting layers.
-        self.rearranging = False
+        self._rearranging = False
         #: The widget that napari draws on, once a dock has found it.
         self.surface: ref[QOpenGLWidget] | None = None
         self._painter: Painter | None = None
         self._rasters: dict[str, Raster] = {}
+        #: The overlay as it is shown, for a copy of its layer to keep.
+        self._shown: ShownClasses | None = None
         self._outlines_waiting = False
         #: How each role's next layer is made, which is as its last one was left.
         self._options = {role: dict(options) for role, options in _OPTIONS.items()}
@@ -72,7 +80,7 @@ class Canvas:
         workspace.current_changed.connect(self._sync_soon)
         workspace.current_changed.connect(self.view.forget_image)
         self.view.map_changed.connect(self._show_map)
-        self.view.cutoff_changed.connect(self._redraw_prediction)
+        self.view.classes_changed.connect(self._redraw_prediction)
         self.view.marker_changed.connect(self._redraw_regions)
         results.prediction_changed.connect(self._show_prediction)
         workspace.classes_changed.connect(self._recolor)
@@ -80,8 +88,14 @@ class Canvas:
         toolbox.draft_changed.connect(self._redraw_draft)
         images.shown.connect(self.sync)
         images.moved.connect(self._follow_image)
+        viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removing.connect(self._make_context_current)
         viewer.layers.events.removed.connect(self._on_removed)
+
+    @property
+    def rearranging(self) -> bool:
+        """Whether it is Histolex, and not the user, that is adding, removing and selecting layers."""
+        return self._rearranging or self._images.is_turning or self._soon.isActive()
 
     @property
     def overlay_role(self) -> str:
@@ -100,6 +114,11 @@ class Canvas:
     def any_layer(self) -> Layer | None:
         """A layer that lies on the current image, to convert positions with."""
         return next(iter(self.layers.values()), None)
+
+    def take_keys(self) -> None:
+        """Have the keyboard back from a field that was typed in."""
+        if self.surface and (surface := self.surface()):
+            surface.setFocus()
 
     def toggle_overlay(self) -> None:
         if self.overlay_visible:
@@ -135,6 +154,7 @@ class Canvas:
                 self._painter = None
             elif not self._is_on_current:
                 self._turn_to(Painter(self._workspace, self._results, self._toolbox, self.view, entry))
+                selected_role = selected_role or REGIONS  # the layer that has the keys
             for role in self._roles_wanted():
                 if role not in self.layers:
                     self._add(role)
@@ -151,18 +171,19 @@ class Canvas:
         self._set_visible(True, role)
         return self.layers.get(role)
 
-    def select(self, role: str) -> None:
+    def select(self, role: str) -> Layer | None:
         with self._rearrange():
-            if layer := self.reveal(role):
+            if (layer := self.reveal(role)) and self._viewer.layers.selection.active is not layer:
                 self._viewer.layers.selection.active = layer
+        return layer
 
     @contextmanager
     def _rearrange(self) -> Iterator[None]:
-        before, self.rearranging = self.rearranging, True
+        before, self._rearranging = self._rearranging, True
         try:
             yield
         finally:
-            self.rearranging = before
+            self._rearranging = before
 
     def _sync_soon(self) -> None:
         self._soon.start(0)
@@ -180,25 +201,34 @@ class Canvas:
         """With a model, the overlay's layers stay, blank, until the next image has been classified."""
         workspace, layers = self._workspace, self._viewer.layers
         lasting = _BOTTOM_TO_TOP if workspace.current and self._results.trained else self._roles_wanted()
-        kept = [layer for role, layer in self.layers.items() if role in lasting]
+        roles = self.layers.items()
+        kept = [each for role, each in roles if role in lasting and each.multiscale == self._is_lazy(role)]
         # This includes the stand-in that shows a sample's regions until a dock opens.
-        outlived = [layer for layer in layers if ROLE in layer.metadata and layer not in kept]
+        outlived = [layer for layer in layers if layer.metadata.get(ROLE, COPY) != COPY and layer not in kept]
         with layers.batched_update() if outlived else nullcontext():
             for layer in outlived:
                 layers.remove(layer)
+
+    def _is_lazy(self, role: str) -> bool:
+        """A small image's overlay is a plain array, which napari can save and paint, and other plugins can use."""
+        return role != OVERLAY or is_large(self._workspace.current)
 
     def _turn_to(self, painter: Painter) -> None:
         self._painter, layers = painter, self._viewer.layers
         image = self._images.layer_of(painter.entry)
         covered = any(layers.index(layer) < layers.index(image) for layer in self.layers.values())
         for role in filter(self.layers.__contains__, _BOTTOM_TO_TOP):
-            self.layers[role].data = self._new_levels(role, painter)
+            self.layers[role].data = self._new_data(role, painter)
             if covered:
                 layers.move(layers.index(self.layers[role]), len(layers))
         self._follow_image()
 
-    def _new_levels(self, role: str, painter: Painter) -> list:
+    def _new_data(self, role: str, painter: Painter) -> list | np.ndarray:
         shape = painter.entry.source.shape
+        if role == OVERLAY:
+            self._rasters.pop(role, None)
+            if (labels := self._plain_overlay()) is not None or not self._is_lazy(role):
+                return np.zeros(shape, np.uint8) if labels is None else labels
         self._rasters[role] = Raster(
             *{
                 OVERLAY: (painter.labels, shape, np.uint8),
@@ -213,8 +243,9 @@ class Canvas:
         if (painter := self._painter) is None:
             return
         image, layers = self._images.layer_of(painter.entry), self._viewer.layers
-        options = {"name": role, "metadata": {ROLE: role}, "multiscale": True} | placement(image) | self._options[role]
-        layer = (Labels if role == OVERLAY else Image)(self._new_levels(role, painter), **options)
+        options = {"name": role, "metadata": {ROLE: role}, "multiscale": self._is_lazy(role)}
+        options |= placement(image) | self._options[role]
+        layer = (Labels if role == OVERLAY else Image)(self._new_data(role, painter), **options)
         above = [self.layers[each] for each in _BOTTOM_TO_TOP[_BOTTOM_TO_TOP.index(role) :] if each in self.layers]
         self.layers[role] = layer
         layers.insert(max(layers.index(image) + 1, min(map(layers.index, above), default=len(layers))), layer)
@@ -222,6 +253,55 @@ class Canvas:
         layer.events.opacity.connect(self._on_look_changed)
         if role == REGIONS:
             self.regions_added.emit(layer)
+        elif role == OVERLAY:
+            for emitter in (layer.events.name, layer.events.paint, layer.events.data):
+                emitter.connect(self._give_away)
+
+    def _plain_overlay(self) -> np.ndarray | None:
+        """The labels of a plain overlay, unless they take long enough to be drawn in the background."""
+        entry, prediction = self._workspace.current, self._results.prediction
+        self._shown = shown = prediction and self.view.classes_of(prediction)
+        self._drawing.drop()
+        if entry is None or shown is None or self._is_lazy(OVERLAY):
+            return None
+        if (whole := Window.whole(entry.source.shape)).area <= _DRAWN_AT_ONCE:
+            return shown(whole, 1)
+        self._drawing.start("Drawing", lambda _: shown(whole, 1), partial(self._fill_overlay, entry))
+        return None
+
+    def _fill_overlay(self, entry: ImageEntry | None, labels: np.ndarray | None) -> None:
+        layer = self.layers.get(OVERLAY)
+        if layer and labels is not None and self._is_on_current and entry is self._workspace.current:
+            with self._rearrange():
+                layer.data = labels  # a new array, as the user may have kept the last
+
+    def _give_away(self, event: Event) -> None:
+        """Leave the overlay to the user, who has renamed or changed it. The next one gets a new layer."""
+        if (layer := event.source) is self.layers.get(OVERLAY) and not self._rearranging:
+            self._let_go(OVERLAY)
+            self._disown(layer)
+            if layer.name == OVERLAY:
+                layer.name = f"{OVERLAY} (edited)"
+            self.changed.emit()
+
+    def _on_inserted(self, event: Event) -> None:
+        # napari's Duplicate copies the metadata too.
+        if (layer := event.value).metadata.get(ROLE) == OVERLAY and layer is not self.layers.get(OVERLAY):
+            self._disown(layer)
+        elif ROLE in layer.metadata and isinstance(layer, Image) and layer not in self.layers.values():
+            layer.metadata[ROLE] = COPY
+
+    def _disown(self, layer: Layer) -> None:
+        del layer.metadata[ROLE]
+        if layer.multiscale and (shown := self._shown):
+            layer.data = pyramid(lambda tile: shown(tile.window, tile.step), shown.prediction.image_shape, np.uint8)
+
+    def _let_go(self, role: str) -> None:
+        layer = self.layers.pop(role)
+        self._rasters.pop(role, None)
+        self._options[role].update(opacity=layer.opacity, visible=layer.visible)
+        layer.events.visible.disconnect(self._on_look_changed)
+        layer.events.opacity.disconnect(self._on_look_changed)
 
     def _make_context_current(self) -> None:
         # On removing a layer napari sends its pending OpenGL commands to whichever context is current. If that is the
@@ -234,10 +314,7 @@ class Canvas:
         layer = event.value
         role = layer.metadata.get(ROLE)
         if role in self.layers and self.layers[role] is layer:
-            del self.layers[role], self._rasters[role]
-            self._options[role].update(opacity=layer.opacity, visible=layer.visible)
-            layer.events.visible.disconnect(self._on_look_changed)
-            layer.events.opacity.disconnect(self._on_look_changed)
+            self._let_go(role)
             if not self.rearranging:
                 self.changed.emit()
 
@@ -284,7 +361,7 @@ class Canvas:
                 overlay.metadata[_LEGEND] = legend
                 overlay.colormap = label_colormap(legend[1])
                 # napari shows a label's features under the cursor.
-                overlay.features = {"class": ["glass", *prediction.classes]}
+                overlay.features = {"class": ["no tissue", *prediction.classes]}
                 self._redraw(OUTLINES)
 
     def _recolor(self) -> None:
@@ -303,7 +380,9 @@ class Canvas:
         self._redraw(REGIONS, thumbnail=False)
 
     def _redraw(self, *roles: str, thumbnail: bool = True) -> None:
-        for role in self.layers.keys() & roles:
+        if OVERLAY in roles:
+            self._fill_overlay(self._workspace.current, self._plain_overlay())
+        for role in self._rasters.keys() & roles:
             self._rasters[role].update()
             self.layers[role].refresh(thumbnail=thumbnail, extent=False)
 

@@ -103,6 +103,8 @@ class ImageLayers:
         self._planes: dict[ImageEntry, tuple[int, ...]] = {}
         #: The entries whose layers were made here.
         self._made: set[ImageEntry] = set()
+        #: True while `show` is adding and hiding layers.
+        self.is_turning = False
         for layer in viewer.layers:
             self._meet(layer)
         if entries := self._entries_of(viewer.layers.selection.active):
@@ -121,7 +123,23 @@ class ImageLayers:
     def is_open(self, entry: ImageEntry) -> bool:
         return entry in self._layers and self._layers[entry] in self._viewer.layers
 
+    def turn_to_selected(self) -> None:
+        """Work on the image whose layer is selected, as napari's own tools do."""
+        entries = self._entries_of(layer := self._viewer.layers.selection.active)
+        if entries and (before := self._workspace.current) not in entries:
+            self._adopt(layer)
+            self._fit_if_unlike(before)
+
     def _show(self, entry: ImageEntry) -> None:
+        self.is_turning = True
+        try:
+            self._bring_into_view(entry)
+        finally:
+            self.is_turning = False
+        self.shown.emit()
+        self._viewer.fit_to_view(layers=[self._layers[entry]])
+
+    def _bring_into_view(self, entry: ImageEntry) -> None:
         """Open this image if need be, and hide the others, which may cover it."""
         if entry not in self._layers:
             self._make_layer(entry)
@@ -133,10 +151,9 @@ class ImageLayers:
             first = self._viewer.dims.ndim - layer.ndim
             self._viewer.dims.set_point(range(first, first + len(plane)), point)
         self._workspace.choose_image(entry)
-        self.shown.emit()
-        for other_layer in self._layers.values():
-            other_layer.visible = other_layer is layer
-        self._viewer.fit_to_view(layers=[layer])
+        for other in self._layers.values():
+            if other.visible != (other is layer):  # even the same value draws the layer again
+                other.visible = other is layer
 
     def view_of(self, entry: ImageEntry) -> Window:
         """The image's pixels that are on screen or, if none are, all of them."""
@@ -152,8 +169,10 @@ class ImageLayers:
         view = Window(*np.min(corners, axis=0), *np.max(corners, axis=0)).in_cells(1).overlap(whole)
         return view if min(view.shape) > 0 else whole
 
-    def set_pixel_size(self, entry: ImageEntry, microns: float) -> None:
+    def set_pixel_size(self, entry: ImageEntry, microns: float | None) -> None:
         """Give the image's layer a scale and units. The same pixels stay on screen."""
+        if not (microns and entry is self._workspace.current and self.is_open(entry)):
+            return
         layer, camera = self._layers[entry], self._viewer.scene.camera
         middle = layer.world_to_data((*self._viewer.dims.point[:-2], *camera.center[-2:]))
         zoom = camera.zoom * abs(layer.scale[-1]) / microns
@@ -203,15 +222,23 @@ class ImageLayers:
     def _on_inserted(self, event: Event) -> None:
         before = self._workspace.current
         self._meet(event.value)
+        self._fit_if_unlike(before)
+
+    def _fit_if_unlike(self, before: ImageEntry | None) -> None:
         # napari fits the view only to its first layer, and the place in view means nothing on an image of another size.
         if before and (entry := self._workspace.current) and entry.source.shape != before.source.shape:
-            self._viewer.fit_to_view(layers=[event.value])
+            self._viewer.fit_to_view(layers=[self._layers[entry]])
 
     def _meet(self, layer: Layer) -> None:
         if is_channel(layer) and not self._entries_of(layer):
             post(self._join_channels, layer)  # once the others have come
         else:
-            self._adopt(layer)
+            self._adopt(layer, chosen=self._may_take_over(layer))
+
+    def _may_take_over(self, layer: Layer) -> bool:
+        """A file or a sample is opened to be worked on. An array may be anything, such as another plugin's result."""
+        current = self._workspace.current
+        return current is None or current in self._workspace.visitors or bool(_path(layer)) or LABELS in layer.metadata
 
     def _join_channels(self, first: Layer) -> None:
         """Put a colour image in place of three channels, each of which would be trained on as a grey one."""
@@ -219,14 +246,14 @@ class ImageLayers:
         if first not in layers or _JOINED in first.metadata:
             return
         if not (channels := channels_from(layers, first)):
-            self._adopt(first)
+            self._adopt(first, chosen=self._may_take_over(first))
             return
         for channel in channels:
             channel.metadata[_JOINED], channel.visible = True, False
         name = path.name if (path := _path(first)) else f"{first.name}, in colour"
         layers.append(colour_layer(channels, name=name, metadata={_PATH: path}, **placement(first)))
 
-    def _adopt(self, layer: Layer) -> None:
+    def _adopt(self, layer: Layer, *, chosen: bool = True) -> None:
         if not isinstance(layer, Image) or ROLE in layer.metadata:
             return
         plane = plane_of(layer, self._viewer)
@@ -238,20 +265,21 @@ class ImageLayers:
                 classes, regions = layer.metadata.get(LABELS, ((), ()))
                 if classes:
                     self._workspace.adopt_classes(classes)
-                entry = self._workspace.add_image(source, regions)
+                entry = self._workspace.add_image(source, regions, visiting=True)
             elif entry in self._layers:
                 self._workspace.update_image(entry, source)
             self._layers[entry], self._planes[entry] = layer, plane
         for emitter in _emitters(layer):
             emitter.connect(self._on_layer_changed)
         self._workspace.images_changed.emit()
-        self._workspace.choose_image(entry)
+        if chosen:
+            self._workspace.choose_image(entry)
 
     def _follow_plane(self) -> None:
         entry = self._workspace.current
         if entry and self.is_open(entry) and self._planes[entry] != plane_of(self._layers[entry], self._viewer):
             self._adopt(self._layers[entry])
-            if not (entry.is_labelled or entry.patient):
+            if entry in self._workspace.visitors:
                 self._forget(entry)
                 self._workspace.remove_image(entry)
 
@@ -267,11 +295,12 @@ class ImageLayers:
             self._retire(entry)
 
     def _retire(self, entry: ImageEntry) -> None:
-        if entry in self._made:
-            self._forget(entry)
-        elif not (entry.is_labelled or entry.patient or (self._workspace.keeps_images and entry.source.path)):
+        is_empty = not (entry.is_labelled or entry.patient or entry.source.path)
+        if entry in self._workspace.visitors or is_empty:
             self._forget(entry)
             self._workspace.remove_image(entry)
+        elif entry in self._made:
+            self._forget(entry)
         self._workspace.images_changed.emit()
 
     def _forget(self, entry: ImageEntry) -> Image:
@@ -296,7 +325,7 @@ class ImageLayers:
             else:
                 # Pixels of another size are another image. The regions stay with the pixels they were drawn on.
                 self._forget(entry)
-                self._adopt(layer)
+                self._adopt(layer, chosen=entry is self._workspace.current)
                 if not entry.is_labelled:
                     self._workspace.remove_image(entry)
         self.moved.emit()

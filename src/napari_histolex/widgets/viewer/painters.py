@@ -3,22 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from math import ceil, floor
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from ...app.overlay_view import OverlayView, ProbabilityMap
+from ...app.overlay_view import OverlayView, ProbabilityMap, sample_grid
 from ...app.results import Results
 from ...app.tools import Toolbox
 from ...app.workspace import Workspace
-from ...study import Region, Window, rasterize
+from ...study import Region, rasterize
 from ...study.project.records import ImageEntry
 from .rasters import Tile
-
-if TYPE_CHECKING:
-    from ...tissue import Prediction
 
 _FILL_ALPHA = 60
 _MARKER_WIDTH = 2  # pixels of a level
@@ -47,12 +44,12 @@ class Painter:
         """The predicted labels, with 0 where the confidence is under the cut-off."""
         if (prediction := self._results.prediction_of(self.entry)) is None:
             return np.zeros(tile.shape, np.uint8)
-        return _predicted(prediction, self._view.cutoff, tile)
+        return self._view.classes_of(prediction)(tile.window, tile.step)
 
     def probabilities(self, tile: Tile) -> np.ndarray:
         """The chosen map, and NaN where there is no label."""
         prediction, shown = self._results.prediction_of(self.entry), self._view.map or ProbabilityMap()
-        values = _sample(*shown.values(prediction), tile) if prediction else np.nan
+        values = sample_grid(*shown.values(prediction), tile.window, tile.step) if prediction else np.nan
         return np.where(self.labels(tile) > 0, values, np.nan).astype(np.float32)
 
     def outlines(self, tile: Tile) -> np.ndarray:
@@ -101,20 +98,6 @@ class Painter:
             _part_of(labels, tile, part)[...] = _rasterize(_by_class(annotation.regions(box)), names, part)
         self._filled[tile.step] = _Filled(tile, labels, regions, names)
         return labels
-
-
-def _sample(grid: np.ndarray, cell_size: float, tile: Tile) -> np.ndarray:
-    """For each pixel of the tile, the value of the cell under its centre."""
-    rows, columns = (
-        ((np.arange(run.start, run.stop) + 0.5) * tile.step / cell_size).astype(np.intp) for run in tile[:2]
-    )
-    return grid.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
-
-
-def _predicted(prediction: Prediction, cutoff: float, tile: Tile) -> np.ndarray:
-    window = Window(tile.rows.start, tile.columns.start, tile.rows.stop, tile.columns.stop)
-    labels = prediction.measured.sample(window, tile.step, roughly=True)
-    return labels * (_sample(prediction.confidence, prediction.cell_size, tile) >= cutoff) if cutoff else labels
 
 
 def _with_margin(tile: Tile) -> Tile:

@@ -1,28 +1,23 @@
-"""Passes the mouse and the keys on the layer of regions to the tools."""
+"""Passes the mouse on the layer of regions to the tools."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Layer
-from napari.utils.events import Event
+from napari.layers import Layer
 
-from ...app.tools import TOOLS, Move, Pointer, Toolbox
-from ...app.workspace import Workspace
+from ...app.tools import Move, Pointer, Toolbox
 from .canvas import REGIONS, Canvas
-from .images import ROLE
 
 _LEFT_BUTTON = 1
-_BRUSH_STEP = 1.25
 
 
 class PointerLink:
     """napari sends input to the selected layer, so a tool is in hand exactly while the layer of regions is selected."""
 
-    def __init__(self, viewer: ViewerModel, workspace: Workspace, toolbox: Toolbox, canvas: Canvas) -> None:
-        self._viewer, self._workspace, self._toolbox, self._canvas = viewer, workspace, toolbox, canvas
+    def __init__(self, viewer: ViewerModel, toolbox: Toolbox, canvas: Canvas) -> None:
+        self._viewer, self._toolbox, self._canvas = viewer, toolbox, canvas
         self._panning = False
         self._suspended: list[Callable] = []
         canvas.regions_added.connect(self._attach)
@@ -35,17 +30,6 @@ class PointerLink:
         layer.mouse_drag_callbacks.append(self._on_drag)
         layer.mouse_move_callbacks.append(self._on_move)
         layer.mouse_double_click_callbacks.append(self._on_double_click)
-        toolbox = self._toolbox
-        actions: dict[str, Callable[[], object]] = {
-            "Control-Z": toolbox.undo,
-            "Control-Shift-Z": self._workspace.redo,
-            "Enter": toolbox.finish,
-            "Escape": toolbox.drop,
-            "[": partial(toolbox.scale_brush, 1 / _BRUSH_STEP),
-            "]": partial(toolbox.scale_brush, _BRUSH_STEP),
-        }
-        for key, action in actions.items():
-            layer.bind_key(key, key_handler(action))
 
         @layer.bind_key("Space")
         def pan_while_held(_: Layer) -> Iterator[None]:
@@ -118,36 +102,3 @@ class PointerLink:
 
     def _on_double_click(self, layer: Layer, event: Any) -> None:
         self._toolbox.finish()
-
-
-def bind_labelling_keys(viewer: ViewerModel, toolbox: Toolbox, step_image: Callable[[int], None]) -> None:
-    """The keys that also work with an image or an overlay selected. Other layers keep their own."""
-    actions: dict[str, Callable[[], object]] = {
-        **{str(index + 1): partial(toolbox.draw_class, index) for index in range(9)},
-        "0": toolbox.draw_ignore,
-        **{tool.key: partial(toolbox.choose, tool) for tool in TOOLS},
-        "PageDown": partial(step_image, 1),
-        "PageUp": partial(step_image, -1),
-    }
-
-    def bind(layer: Layer) -> None:
-        # napari gives a layer's own keys, digits among them, precedence over the viewer's.
-        if isinstance(layer, Image) or ROLE in layer.metadata:
-            for key, action in actions.items():
-                layer.bind_key(key, key_handler(action), overwrite=True)
-
-    def on_inserted(event: Event) -> None:
-        bind(event.value)
-
-    for layer in viewer.layers:
-        bind(layer)
-    viewer.layers.events.inserted.connect(on_inserted)
-    for key in ("PageDown", "PageUp"):
-        viewer.bind_key(key, key_handler(actions[key]), overwrite=True)
-
-
-def key_handler(action: Callable[[], object]) -> Callable[[object], None]:
-    def on_key(_: object) -> None:
-        action()
-
-    return on_key

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ...study import Window
+
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
@@ -26,6 +28,10 @@ class Tile(NamedTuple):
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.rows), len(self.columns)
+
+    @property
+    def window(self) -> Window:
+        return Window(self.rows.start, self.columns.start, self.rows.stop, self.columns.stop)
 
 
 class Level:

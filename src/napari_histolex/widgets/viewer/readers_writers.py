@@ -17,7 +17,7 @@ from ...study import write_regions
 from ...study.formats.drawings import Drawing
 from ...study.formats.region_files import is_region_file
 from ..common.waiting import wait_for
-from ..demo import open_docks
+from ..tissue.workbench import open_workbench
 from .canvas import OVERLAY, REGIONS
 from .file_layers import NO_LAYERS
 from .images import ROLE
@@ -44,12 +44,12 @@ def _viewer() -> napari.Viewer:
 
 def _open_regions(path: str) -> list[tuple[None]]:
     ViewerSession.of(viewer := _viewer()).exchange.import_regions(Path(path))
-    open_docks(viewer)[0].raise_()
+    open_workbench(viewer)
     return NO_LAYERS
 
 
 def _open_model(path: str) -> list[tuple[None]]:
-    open_docks(viewer := _viewer())
+    open_workbench(viewer := _viewer())
     ViewerSession.of(viewer).training.load_model(Path(path))
     return NO_LAYERS
 

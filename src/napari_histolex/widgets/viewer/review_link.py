@@ -1,57 +1,40 @@
-"""Ties review to the viewer: its keys, clicks, camera and the caption on the canvas."""
+"""Ties review to the viewer: its clicks, its camera and the legend on the canvas."""
 
 from collections.abc import Iterator
-from functools import partial
 from math import dist
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Layer
-from napari.utils.events import Event
+from qtpy.compat import isalive
+from shapely.geometry.base import BaseGeometry
 
 from ...app.overlay_view import reading_at
 from ...app.session import Session
 from ...app.tools import Move
 from .canvas import REGIONS, Canvas
-from .images import ROLE
-from .pointer import key_handler
+from .legend import Legend, Line
 
-OUT_OF_DATE, UPDATING = "Overlay out of date: T trains", "Updating the overlay…"
+OUT_OF_DATE, UPDATING = "The overlay is out of date", "Updating the overlay…"
+_VIRIDIS = {"High": "#fde725", "Middle": "#21918c", "Low": "#440154"}
 _LEFT_BUTTON = 1
 _CLICK_SLOP = 4  # screen pixels
-_PLACES_IN_VIEW = 10
+_PLACES_IN_VIEW, _LEAST_IN_VIEW = 10, 240  # and image pixels
 
 
 class ReviewLink:
     def __init__(self, viewer: ViewerModel, session: Session, canvas: Canvas) -> None:
         self._viewer, self._session, self._canvas = viewer, session, canvas
         self._pixel: tuple[float, float] | None = None
-        self._caption, self._flight_due = "", False
-        self._borrowed: list[tuple[Layer, dict]] = []
-        results, queue = session.results, session.queue
-
-        keys = {"T": session.training.train, "O": self._canvas.toggle_overlay, "A": queue.accept, "N": queue.next}
-        for key, action in keys.items():
-            viewer.bind_key(key, key_handler(action), overwrite=True)
-        for layer in viewer.layers:
-            self._free_key(layer)
-        viewer.layers.events.inserted.connect(self._on_inserted)
+        self.legend: Legend | None = None
         viewer.mouse_drag_callbacks.append(self._on_press)
         viewer.mouse_move_callbacks.append(self._on_move)
-        queue.selection_changed.connect(self._go_to_place)
-        self._canvas.changed.connect(self._fly)
-        session.toolbox.changed.connect(self._leave_queue_to_draw)
-        for signal in (self._canvas.changed, session.live.changed, results.prediction_changed):
-            signal.connect(self._write_caption)
-
-    def _on_inserted(self, event: Event) -> None:
-        self._free_key(event.value)
-
-    def _free_key(self, layer: Layer) -> None:
-        # A selected image layer keeps O for turning a plane in 3D, which a flat one has no use for.
-        if isinstance(layer, Image) and layer.ndim == 2:
-            layer.bind_key("O", key_handler(self._canvas.toggle_overlay), overwrite=True)
+        session.view.visited.connect(self._fly)
+        workspace, view = session.workspace, session.view
+        for signal in (canvas.changed, session.live.changed, workspace.classes_changed, workspace.options_edited):
+            signal.connect(self._write_legend)
+        for signal in (session.results.prediction_changed, view.map_changed, view.legend_changed):
+            signal.connect(self._write_legend)
 
     def _pixel_at(self, event: Any) -> tuple[float, float] | None:
         layer = self._canvas.any_layer()
@@ -76,67 +59,36 @@ class ReviewLink:
     def _on_move(self, _: ViewerModel, event: Any) -> None:
         if not event.is_dragging:
             self._pixel = self._pixel_at(event)
-            self._write_caption()
+            self._write_legend()
 
-    def _write_caption(self) -> None:
-        session, lines = self._session, []
-        if (prediction := session.results.prediction) and self._canvas.overlay_visible:
-            if session.results.overlay_is_stale:
-                lines.append(UPDATING if session.live.updating else OUT_OF_DATE)
-            if self._pixel and (reading := reading_at(prediction, *self._pixel)):
-                lines.append(reading)
-        if (caption := "   ".join(lines)) != self._caption:
-            self._caption = caption
-            self._viewer.canvas.overlays.text.update({"text": caption, "visible": bool(caption), "box": True})
+    def _write_legend(self) -> None:
+        if self.legend is None and self._canvas.surface and (surface := self._canvas.surface()) and isalive(surface):
+            self.legend = Legend(surface)
+        if self.legend and isalive(self.legend):
+            self.legend.show_lines(self._legend_lines())
 
-    def _go_to_place(self) -> None:
-        session, item = self._session, self._session.queue.selected
-        self._flight_due = False
-        self._return_number_keys()
-        if item is None:
-            session.view.mark(None)
-            return
-        session.toolbox.choose(Move)
-        if item.entry is not session.workspace.current:
-            session.workspace.show(item.entry)
-        self._flight_due = True
-        self._fly()
+    def _legend_lines(self) -> list[Line]:
+        session, view, prediction = self._session, self._session.view, self._session.results.prediction
+        if prediction is None or not self._canvas.overlay_visible:
+            return []
+        lines = []
+        if view.has_legend and view.map:
+            lines = [Line(view.map.title), *map(Line, _VIRIDIS, _VIRIDIS.values())]
+        elif view.has_legend:
+            name, chance = (self._pixel and reading_at(prediction, view, *self._pixel)) or ("", 0)
+            colors = zip(prediction.classes, session.workspace.colors_of(prediction), strict=True)
+            lines = [Line(each, color, f"{chance:.0%}" * (each == name)) for each, color in colors]
+        if session.results.overlay_is_stale:
+            lines.append(Line(UPDATING if session.live.updating else OUT_OF_DATE))
+        return lines
 
-    def _fly(self) -> None:
-        """Centre the selected place, as soon as its image is on the canvas."""
-        session, item = self._session, self._session.queue.selected
-        if not (self._flight_due and item and item.entry is session.workspace.current):
+    def _fly(self, place: BaseGeometry) -> None:
+        if (layer := self._canvas.select(REGIONS)) is None:
             return
-        self._flight_due = False
-        if (layer := self._canvas.reveal(REGIONS)) is None:
-            self._flight_due = True
-            return
-        left, top, right, bottom = np.subtract(item.place.geometry.bounds, 0.5)
+        left, top, right, bottom = np.subtract(place.bounds, 0.5)
         first, last = (np.array(layer.data_to_world(corner)) for corner in [(top, left), (bottom, right)])
+        side = dist((top, left), (bottom, right)) / np.sqrt(2)
+        places = max(_PLACES_IN_VIEW, _LEAST_IN_VIEW / side)
         camera = self._viewer.scene.camera
         camera.center = tuple((first + last) / 2)
-        camera.zoom = min(self._viewer.canvas.size) / (_PLACES_IN_VIEW * dist(first, last) / np.sqrt(2))
-        session.view.mark(item.place.geometry)
-        self._borrow_number_keys()
-
-    def _leave_queue_to_draw(self) -> None:
-        if self._session.queue.selected and self._session.toolbox.tool is not Move:
-            self._session.queue.select(None)
-
-    def _borrow_number_keys(self) -> None:
-        """While a place is selected they relabel it, and do not take up a tool."""
-        for layer in self._viewer.layers:
-            if isinstance(layer, Image) or ROLE in layer.metadata:
-                self._borrowed.append((layer, dict(layer.keymap)))
-                for index in range(9):
-                    layer.bind_key(str(index + 1), key_handler(partial(self._relabel, index)), overwrite=True)
-
-    def _return_number_keys(self) -> None:
-        while self._borrowed:
-            layer, keymap = self._borrowed.pop()
-            layer.keymap.clear()
-            layer.keymap.update(keymap)
-
-    def _relabel(self, index: int) -> None:
-        if index < len(classes := self._session.workspace.classes):
-            self._session.queue.answer(classes[index].name)
+        camera.zoom = min(self._viewer.canvas.size) / (places * dist(first, last) / np.sqrt(2))

@@ -14,7 +14,8 @@ from ..common.parts import is_watched
 from ..common.relay import post
 from .canvas import Canvas
 from .images import ImageLayers
-from .pointer import PointerLink, bind_labelling_keys
+from .keys import Keys
+from .pointer import PointerLink
 from .review_link import ReviewLink
 
 _sessions: weakref.WeakValueDictionary[int, ViewerSession] = weakref.WeakValueDictionary()
@@ -25,7 +26,7 @@ class ViewerSession(Session):
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(Scheduler(post))
-        self._viewer, self._has_window = viewer, False
+        self.viewer, self._has_window = viewer, False
         self.scheduler.failed.connect(_show_failure)
         weakref.finalize(self, self.scheduler.close)
         if application := QCoreApplication.instance():
@@ -47,14 +48,15 @@ class ViewerSession(Session):
 
     @cached_property
     def images(self) -> ImageLayers:
-        return ImageLayers(self._viewer, self.workspace, self.scheduler.lane())
+        return ImageLayers(self.viewer, self.workspace, self.scheduler.lane())
 
     @cached_property
     def canvas(self) -> Canvas:
-        viewer = self._viewer
+        viewer = self.viewer
         canvas = Canvas(viewer, self, self.images)
-        self._links = PointerLink(viewer, self.workspace, self.toolbox, canvas), ReviewLink(viewer, self, canvas)
-        bind_labelling_keys(viewer, self.toolbox, self.workspace.step)
+        self._pointer, self.review_link = PointerLink(viewer, self.toolbox, canvas), ReviewLink(viewer, self, canvas)
+        self.keys = Keys(viewer, self, canvas)
+        self.about_to_draw.connect(self.images.turn_to_selected)
         self.live.view_of = self.images.view_of
         self.live.delivered.connect(canvas.reveal_overlay)
         canvas.sync()

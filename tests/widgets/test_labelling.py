@@ -8,6 +8,7 @@ from qtpy.QtCore import QEvent, Qt
 from napari_histolex.app.tools import Move, Polygon
 from napari_histolex.study import read_study
 from napari_histolex.tissue import TissueModel
+from napari_histolex.widgets.tissue.workbench import open_workbench
 from napari_histolex.widgets.viewer.canvas import OUTLINES, OVERLAY, REGIONS
 
 
@@ -20,23 +21,24 @@ def test_label_train_and_overlay_on_a_scaled_shifted_rotated_layer(user, tissue,
     image = user.open(tissue, scale=(0.5, 0.5), translate=(40, -70), rotate=30, units="um")
     for index, column in enumerate([45, 160]):
         user.choose_class(index)
-        user.label.brush_size.value = 100
+        user.step("Label").brush_size.bar.setValue(100)
         user.drag(image, (30, column), (80, column), (125, column))
     centres = {
         each.class_name: each.geometry.centroid.coords[0] for each in user.workspace.current.annotation.regions()
     }
     assert centres == {"Tumour": pytest.approx((45.5, 78), abs=1), "Stroma": pytest.approx((160.5, 78), abs=1)}
 
-    user.click(user.label.train_button)
-    user.settle()
+    user.train()
     layers = user.viewer.layers
     assert [layer.name for layer in layers] == [image.name, OVERLAY, OUTLINES, REGIONS]
     mask = user.results.prediction.to_mask()
-    np.testing.assert_array_equal(layers[OVERLAY].data[0], mask)
+    np.testing.assert_array_equal(layers[OVERLAY].data, mask)
     assert (mask == np.where(np.arange(211) < 100, 1, 2)).mean() > 0.9
-    assert user.review.areas.legend.item(0, 2).text().endswith("mm²")
+    areas = user.step("Measure").areas
+    user.until(lambda: areas.legend.item(0, 2).text().endswith("mm²"))
     assert user.results.prediction.areas()["mm2"].sum() == pytest.approx(157 * 211 * 0.5e-3**2)
-    assert user.train.curve.curves
+    assert user.unfold(user.step("Train").learned).curve.curves
+    user.session.view.show_legend(False)
 
     # What is drawn: the overlay covers the image's pixels and no others, also after the image moves.
     layers[REGIONS].visible, layers[OUTLINES].visible, layers[OVERLAY].opacity = False, False, 1
@@ -70,7 +72,7 @@ def test_polygons_keys_and_a_brush_on_a_huge_pyramid(user, qtbot):
     slide = user.open(levels, rgb=True)
     annotation, camera = user.workspace.current.annotation, user.viewer.scene.camera
     zoom = camera.zoom
-    user.click(user.label.tool_buttons[Polygon])
+    user.click(user.step("Label").tool_buttons[Polygon])
     for corner in [(20_000, 20_000), (20_000, 60_000), (60_000, 60_000)]:
         user.drag(slide, corner)
     user.drag(slide, corner, press=QEvent.Type.MouseButtonDblClick)
@@ -101,12 +103,10 @@ def test_no_label_is_lost(user, tissue):
     user.open(tissue[:100], name="second")
     assert user.workspace.current is not entry
     user.viewer.layers.remove(first)
-    images = user.label.project.images
-    assert images.model().index(0, 0).data() == "renamed"
+    images = user.step("Images").images
+    assert images.cards[0].title == "renamed"
 
-    user.qtbot.mouseClick(
-        images.viewport(), Qt.MouseButton.LeftButton, pos=images.visualRect(images.model().index(0, 0)).center()
-    )
+    user.click_row(images, 0)
     user.settle()
     assert first in user.viewer.layers
     assert user.viewer.layers[REGIONS].data[0][50, 50, 3] > 0
@@ -115,11 +115,11 @@ def test_no_label_is_lost(user, tissue):
     assert entry.source.shape == tissue.shape[:2]
     assert user.workspace.labelled_areas() == areas
 
-    user.label.classes.item(0, 0).setText("stroma")
-    assert "already a class" in user.label.problem.text()
-    user.label.classes.item(0, 0).setText("<b>Gland</b>")
+    for name in ("stroma", "<b>Gland</b>"):
+        user.choose(user.bench.classes.edit_button, "Rename")
+        user.type(user.bench.classes.name_field, name)
+        assert ("already a class" in user.told) == (name == "stroma")
     assert user.workspace.labelled_areas()["<b>Gland</b>"] == areas["Tumour"]
-    assert "<b>" not in user.label.classes.item(0, 0).toolTip()
     user.wait_saved()
     saved = read_study(user.projects.folder).examples[0]
     assert saved.labels == entry.annotation.regions()
@@ -127,29 +127,32 @@ def test_no_label_is_lost(user, tissue):
 
 
 def test_the_model_survives_closed_docks_failure_and_cancel(user, tissue, tmp_path, monkeypatch):
-    assert "Open an image" in user.review.hint.text()
+    assert "Drop an image" in user.step("Review").hint.text()
     user.open(tissue)
     user.workspace.paint(shapely.box(10, 10, 80, 140), "Tumour")
-    user.click(user.train.train_button)
-    user.settle()
-    assert "Only the class" in user.train.job_bar.message.text()
+    user.train()
+    assert "Only the class" in user.told
 
     label_both(user)
-    user.click(user.train.train_button)
-    user.viewer.window.remove_dock_widget(user.docks[2])
+    user.click(user.bench.model_bar.train_button)
+    closed = user.bench
+    user.viewer.window.remove_dock_widget(closed)
     user.settle()
     trained = user.results.trained
     assert OVERLAY in user.viewer.layers
-    assert user.review.verdict.text() == ""  # the closed dock no longer listens
+    assert closed.model_bar.state.text() == "The model is being trained."  # it no longer listens
 
-    user.train.form.fields["n_atoms"].value = "many"
-    user.click(user.train.train_button)
+    user.bench = open_workbench(user.viewer)
     user.settle()
-    assert "'many'" in user.train.job_bar.message.text()
-    user.train.form.fields["n_atoms"].value = ""
+    fields = user.unfold(user.step("Train").options).form.fields
+    fields["n_atoms"].value = "many"
+    user.train()
+    assert "'many'" in user.told
+    fields["n_atoms"].value = ""
     user.session.training.load_model(tmp_path / "missing.histolex")
     user.settle()
-    assert "missing.histolex" in user.train.file_bar.message.text()
+    assert "missing.histolex" in user.told
+    user.answer("Close")
 
     started, cancelled = Event(), Event()
 
@@ -159,20 +162,20 @@ def test_the_model_survives_closed_docks_failure_and_cancel(user, tissue, tmp_pa
         return trained.model
 
     monkeypatch.setattr(TissueModel, "train", finish_despite_cancel)
-    user.click(user.train.train_button)
+    user.click(user.bench.model_bar.train_button)
     assert started.wait(30)
-    user.click(user.train.job_bar.cancel)
+    user.click(user.bench.notices.activity.cancel)
     cancelled.set()
     user.qtbot.wait(200)
-    assert user.train.job_bar.message.text() == "Cancelled."
+    assert user.told == "Cancelled."
     assert user.results.trained is trained
 
 
-def test_the_sample_arrives_labelled_and_the_docks_fit_a_laptop(user):
+def test_the_sample_arrives_labelled_and_the_workbench_fits_a_laptop(user):
     user.viewer.open_sample("napari-histolex", "colonic_glands")
     user.settle()
     assert list(user.workspace.colors) == list(user.workspace.labelled_areas()) == ["Epithelium", "Stroma"]
     assert [layer.name for layer in user.viewer.layers][1:] == [REGIONS]
-    window = user.label.window()
+    window = user.bench.window()
     assert window.minimumSizeHint().height() <= 768
-    assert user.canvas.width() > window.width() / 2
+    assert user.canvas.width() > 600

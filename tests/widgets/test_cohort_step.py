@@ -5,7 +5,6 @@ from qtpy.QtWidgets import QFileDialog
 
 from napari_histolex.app.results import Trained
 from napari_histolex.symptoms.simulate import simulate
-from napari_histolex.widgets.viewer.session import ViewerSession
 
 
 @pytest.fixture
@@ -18,30 +17,36 @@ def press(qtbot):
     return press
 
 
-def test_a_cohort_is_classified_with_the_model_in_use(make_napari_viewer, press, model, study_table, monkeypatch):
-    viewer = make_napari_viewer()
-    dock = viewer.window.add_plugin_dock_widget("napari-histolex", "Classify a cohort")[1]
-    jobs, session = dock.batch.jobs, ViewerSession.of(viewer)
+def test_other_images_are_measured_with_the_model_in_use(user, model, study_table, monkeypatch):
+    step, jobs = user.step("Cohort"), user.session.batch.jobs
+    assert not step.run_button.isEnabled()
+    user.results.set_models(None, Trained(model, {}))
     monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(study_table)], ""))
-    press(dock.files_button, jobs)
-    dock.output.setText(str(study_table.with_name("out")))
-    press(dock.run_button, jobs)
-    assert dock.job_bar.message.text().startswith("There is no model")
+    user.click(user.unfold(step.files_button))
+    user.settle()
+    user.click(step.run_button)
+    assert user.told.startswith("The results need a folder")
 
-    session.results.set_models(None, Trained(model, {}))
+    step.output.setText(str(study_table.with_name("out")))
     study_table.with_name("1.png").write_text("no image")
-    dock.pixel_size.setText("0,5")
-    dock.run_button.click()
-    press(dock.job_bar.cancel, jobs)
-    assert not dock.report_button.isEnabled()
-    press(dock.run_button, jobs)
+    step.pixel_size.setText("0,5")
+    user.click(step.run_button)
+    user.click(user.bench.notices.activity.cancel)
+    assert not step.report_button.isEnabled()
+    user.click(step.run_button)
+    user.until(lambda: not jobs.busy)
     summary = pd.read_csv(study_table.with_name("out") / "summary.csv")
     assert summary["class"].fillna("").tolist() == ["nuclei", "", "nuclei", "fibres"]
     assert set(summary["microns_per_pixel"].dropna()) == {0.5}
-    assert dock.job_bar.message.text().startswith("Classified 3 of 4 images")
-    assert "1.png cannot be read" in dock.notes.toPlainText()
-    assert dock.report_button.isEnabled()
-    session.close()
+    assert user.told.startswith("Classified 3 of 4 images")
+    assert "1.png cannot be read" in step.notes.text()
+    assert step.report_button.isEnabled()
+
+    user.click_row(step.table, 3)
+    user.settle()
+    assert (user.workspace.current.source.name, user.results.prediction.label) == ("3.png", "fibres")
+    assert user.results.prediction.microns_per_pixel == 0.5
+    assert user.workspace.members == []
 
 
 def test_the_symptom_dock_joins_tissue_classes(make_napari_viewer, press, tmp_path, monkeypatch):
