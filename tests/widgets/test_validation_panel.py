@@ -41,6 +41,7 @@ def test_validating_strokes_on_one_image(user, tmp_path, monkeypatch):
     assert "whole regions" in panel.method.text()
     assert "second image" in panel.advice.text()
     assert [panel.recalls.item(row, 0).text() for row in range(2)] == ["Tumour", "Stroma"]
+    assert panel.recalls.item(1, 2).text() == f"{user.results.validated.evaluation.scores.dice[1]:.3f}"
     assert user.results.trained is None
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
     user.click(panel.save_button)

@@ -52,7 +52,7 @@ class Validated:
 
     evaluation: Evaluation
     headline: str
-    recalls: list[str]
+    by_class: dict[str, list[str]]  # under each heading, a figure for each class
     advice: list[str]
     lessons: str
     settings: Settings

@@ -139,5 +139,4 @@ def _validate(study: Study, settings: Settings, lessons: str, progress: Progress
     from ..tissue.validation.wording import advice, class_texts, headline
 
     result = cross_validate(study, settings, progress=progress)
-    recalls = class_texts(result.scores)["Recall"]
-    return Validated(result, headline(result.scores), recalls, advice(result), lessons, settings)
+    return Validated(result, headline(result.scores), class_texts(result.scores), advice(result), lessons, settings)

@@ -15,7 +15,7 @@ class ValidationPanel(Page):
         super().__init__(session)
         self.notice, self.headline, self.method, self.advice = (text_label() for _ in range(4))
         self.headline.setStyleSheet("font-weight: bold;")
-        self.recalls = ClassTable(["Class", "Found (recall)"])
+        self.recalls = ClassTable(["Class"])
         save = partial(self.with_folder, "Save the report into a folder", session.training.save_report)
         self.save_button = button("Save report…", "Write an HTML report and its tables into a folder.", save)
         self._content, workspace = Panel(), self.workspace
@@ -34,8 +34,10 @@ class ValidationPanel(Page):
         self.headline.setText(validated.headline)
         self.method.setText(validated.evaluation.method)
         show_text(self.advice, "\n\n".join(validated.advice))
-        rows = zip(validated.evaluation.classes, validated.evaluation.colors, validated.recalls, strict=True)
-        self.recalls.fill([(workspace.colors.get(name, color), [name, recall]) for name, color, recall in rows])
+        self.recalls.setColumnCount(1 + len(validated.by_class))
+        self.recalls.setHorizontalHeaderLabels(["Class", *validated.by_class])
+        rows = zip(validated.evaluation.classes, validated.evaluation.colors, *validated.by_class.values(), strict=True)
+        self.recalls.fill([(workspace.colors.get(name, color), [name, *texts]) for name, color, *texts in rows])
         for widget in (self.headline, self.method, self.recalls, self.advice):
             widget.setEnabled(not stale)
         self.save_button.setEnabled(not stale)
