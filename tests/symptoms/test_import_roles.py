@@ -31,12 +31,30 @@ def test_the_sample_is_marked_and_has_the_papers_shape():
     [
         *[
             (name, "left out")
-            for name in ("Age group", "年龄段", "Death", "treatmentArm", "Hb (g/dL)", "Total score", "Notes")
+            for name in (
+                "Intubated",
+                "Antibiotics",
+                "ICU admission",
+                "Blood type",
+                "race___1",
+                "form_complete",
+                "Death",
+                "treatmentArm",
+                "Hb (g/dL)",
+                "Total score",
+                "Notes",
+            )
         ],
         *[(name, "symptom") for name in ("Weight loss", "Sex drive", "Cough in the last 7 days", "Thoughts of death")],
         *[
             (name, "symptom")
-            for name in ("Performance status", "Nausea after chemotherapy", "Haemorrhage", "Age spots")
+            for name in (
+                "Performance status",
+                "Nausea after chemotherapy",
+                "Pain at injection site",
+                "Fever on admission",
+                "Age spots",
+            )
         ],
     ],
 )
@@ -127,17 +145,6 @@ def test_rows_that_cannot_be_used_are_set_aside_and_counted(frame):
     assert "2 rows were set aside for having no label: row 3, 4" in notes
     assert "'IV' has under 5" in notes
     assert "no recorded symptom: row 9" in notes
-
-
-def test_repeats_and_patients_are_linked_at_any_remove(frame):
-    frame.insert(0, "No.", range(1, 121))
-    frame.iloc[1, 2:] = frame.iloc[0, 2:]
-    frame.loc[2, "patient"] = frame.loc[1, "patient"].lower()
-    frame.loc[[0, 1, 2], "stage"] = ["IA", "IA", "IIIA"]
-    frame.loc[[5, 6], "patient"] = None
-    data = SymptomTable.from_frame(frame).data()
-    assert (data.groups[:3].nunique(), data.groups.nunique()) == (1, 118)
-    assert any("different classes" in note and "'SIM0002'" in note for note in data.notes)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_the_tissue_class_is_the_label_and_every_unmatched_id_is_listed(frame, s
         f"Only in patients.csv (8): {', '.join(repr(f'p  {i}') for i in range(N + 7, N - 1, -1))}.",
         "Without a class in patients.csv (1): 'P 8'.",
     ]
-    assert set(table.join_notes) <= set(data.notes)
+    assert set(table.join_notes) & set(data.notes) == {"32 of 40 patients were found in patients.csv by 'patient id'."}
 
 
 def test_neither_label_becomes_a_symptom(frame, summary):

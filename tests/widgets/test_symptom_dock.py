@@ -96,6 +96,45 @@ def gate(monkeypatch):
     return gate
 
 
+def test_the_codebook_is_edited_saved_and_loaded(clinician, tmp_path, monkeypatch):
+    coded = COHORT.table.assign(V1=[1, 2, 2] * 40, V2=[1, 2] * 60, V3=["a", "b", "c", "-8"] * 30, V4=["c", "a"] * 60)
+    coded.rename(columns={"V5": "發燒"}).to_csv(clinician.path, index=False, encoding="big5")
+    clinician.drop(clinician.path)
+    page = clinician.dock.columns
+    page.encoding.textActivated.emit("big5")
+    clinician.settle()
+    assert page.encoding.currentText() == "big5"
+
+    def enter(names, part, text):
+        page.table.select_rows([page.table.cells.frame["column"].tolist().index(name) for name in names])
+        page.fields[part].selectAll()
+        clinician.qtbot.keyClicks(page.fields[part], text)
+        clinician.qtbot.keyClick(page.fields[part], Qt.Key.Key_Return)
+        clinician.settle()
+
+    enter(["發燒"], "name", "Fever")
+    enter(["V3", "V4"], "values", "c; b")
+    assert "because of 'a' in row 2" in page.check.text()
+    enter(["V3", "V4"], "missing", "-8")
+    enter(["V3", "V4"], "values", "c; b; a")
+    page.present.activated.emit(page.present.findText("1"))
+    clinician.settle()
+    values = clinician.workspace.table.data().values
+    expected = [[1, 1, 2, 0], [0, 0, 1, 2], [0, 1, 0, 0], [1, 0, np.nan, 2]]
+    np.testing.assert_array_equal(values[["V1", "V2", "V3", "V4"]][:4], expected)
+    assert "Fever" in values
+
+    for dialog in ("getSaveFileName", "getOpenFileName"):
+        monkeypatch.setattr(QFileDialog, dialog, lambda *_: (str(tmp_path / "codebook.csv"), ""))
+    clinician.click(page.save_button)
+    page.encoding.textActivated.emit("big5")
+    clinician.settle()
+    assert "V1 = 2" in clinician.workspace.table.codings
+    clinician.click(page.load_button)
+    pd.testing.assert_frame_equal(clinician.workspace.table.data().values, values)
+    assert clinician.dock.window().height() <= 768
+
+
 def test_from_a_dropped_file_to_the_export_and_new_patients(clinician, tmp_path, monkeypatch):
     dock = clinician.dock
     clinician.drop(clinician.path)

@@ -1,6 +1,6 @@
 """The slow actions on a symptom workspace. The numerical code is imported off the interface thread."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,12 +30,13 @@ class SymptomSession:
     def busy(self) -> bool:
         return any(jobs.busy for jobs in self._workers)
 
-    def open(self, path: Path) -> None:
+    def open(self, path: Path, encoding: str | None = None) -> None:
         def work(_: Progress) -> SymptomTable:
             from ..symptoms.reading.table import read_symptom_table
 
-            return read_symptom_table(path)
+            return read_symptom_table(path, encoding=encoding)
 
+        self.workspace.path = path
         self.jobs.start(f"Reading {path.name}", work, self._opened)
 
     def open_sample(self) -> None:
@@ -48,6 +49,7 @@ class SymptomSession:
             self._opened(table)
             self.select()
 
+        self.workspace.path = None
         self.jobs.start("Simulating patients", work, use)
 
     def join_tissue(self, path: Path) -> None:
@@ -55,10 +57,14 @@ class SymptomSession:
         if table := self.workspace.table:
             self.jobs.start(f"Joining {path.name}", lambda _: table.with_tissue(path), self._opened)
 
-    def set_role(self, names: Iterable[str], role: str) -> None:
+    def edit(self, change: Callable[[SymptomTable], SymptomTable]) -> None:
+        """Change the codebook."""
         if table := self.workspace.table:
-            roles = dict.fromkeys(names, role)
-            self.editing.start("Changing roles", lambda _: table.with_roles(roles), self._edited)
+            self.editing.start("Changing the codebook", lambda _: change(table), self._edited)
+
+    def save_codebook(self, path: Path) -> None:
+        if table := self.workspace.table:
+            self.jobs.start("Saving", lambda _: table.codebook.save(path), lambda _: self.jobs.report(f"Saved {path}"))
 
     def merge_stages(self, merge: bool) -> None:
         if table := self.workspace.table:
@@ -141,7 +147,9 @@ class SymptomSession:
             except HistolexError as error:  # unmatched ids may be why too few patients are left
                 raise HistolexError(" ".join([str(error), *table.join_notes])) from error
             (rows, symptoms), classes = data.values.shape, len(data.class_names)
-            return " ".join([f"{rows:,} rows, {symptoms:,} symptoms, {classes} classes.", *data.notes])
+            return " ".join(
+                [f"{rows:,} rows, {symptoms:,} symptoms, {classes} classes.", *data.notes, *table.join_notes[1:]]
+            )
 
         self.checking.start("Checking the columns…", work, self.checking.report)
 

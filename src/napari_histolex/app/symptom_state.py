@@ -1,6 +1,7 @@
 """The symptom table, the settings and the results, and whether they belong together. It knows no Qt."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from psygnal import Signal
@@ -27,7 +28,8 @@ class Inputs:
         return self._key() == other._key()
 
     def _key(self) -> tuple[object, ...]:
-        return self.reading, [column.role for column in self.table.columns], self.table.merge_stages, self.settings
+        entries = [column.entry for column in self.table.columns]
+        return self.reading, entries, self.table.merge_stages, self.settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,7 @@ class SymptomWorkspace:
 
     def __init__(self) -> None:
         self.table: SymptomTable | None = None
+        self.path: Path | None = None  # of the last file that was tried, which another encoding may yet read
         self.options: dict[str, Any] = {}  # the settings as they were typed
         self.theta: float | None = None  # where the user put the slider
         self.run: Run | None = None

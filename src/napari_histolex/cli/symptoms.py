@@ -12,7 +12,7 @@ from .console import Encoding, print_text, progress_bar, with_options
 if TYPE_CHECKING:
     from ..symptoms.reading.table import SymptomTable
 
-Table = Annotated[Path, typer.Argument(help="A CSV, TSV or xlsx file with a row for each patient.")]
+Table = Annotated[Path, typer.Argument(help="A table of patients: CSV, TSV, Excel, ods, SPSS or Stata.")]
 
 
 def _column_option(text: str, metavar: str = "COLUMN") -> Any:
@@ -28,6 +28,12 @@ def symptoms(
     leave_out: Annotated[list[str] | None, _column_option("Do not use this column. Repeatable.")] = None,
     sex: Annotated[str | None, _column_option("Each patient's sex.")] = None,
     patient_id: Annotated[str | None, _column_option("Rows with the same value stay in one fold.")] = None,
+    covariate: Annotated[list[str] | None, _column_option("Use this column as a covariate. Repeatable.")] = None,
+    present: Annotated[
+        list[str] | None, _column_option("The code for present, wherever either of two could be. Repeatable.", "CODE")
+    ] = None,
+    codebook: Annotated[Path | None, _column_option("Each column's role, name and values.", "CODEBOOK.csv")] = None,
+    save_codebook: Annotated[Path | None, _column_option("Write the codebook that is used.", "CODEBOOK.csv")] = None,
     tissue: Annotated[
         Path | None, _column_option("Join a cohort's classes by patient id, as the label.", "PATIENTS.csv")
     ] = None,
@@ -41,33 +47,40 @@ def symptoms(
 ) -> None:
     """Select a shorter list of symptoms from a table, and validate it."""
     settings = SymptomSettings().changed(**changes)
-    if not preview and output is None:
+    if not (preview or save_codebook) and output is None:
         raise HistolexError("The results need a folder; name one with -o, or give --preview.")
     if merge and keep_substages:
         raise HistolexError("--merge and --keep-substages contradict each other; give one of them.")
     from ..symptoms.reading.table import Role, read_symptom_table
 
     given = {Role.LABEL: [label], Role.SEX: [sex], Role.PATIENT_ID: [patient_id]}
+    given |= {
+        Role.SYMPTOM: [*(symptom or [])],
+        Role.COVARIATE: [*(covariate or [])],
+        Role.LEFT_OUT: [*(leave_out or [])],
+    }
     roles: dict[str, Role] = {}
-    imported = read_symptom_table(table, label=label, encoding=encoding)
-    for role, names in (given | {Role.SYMPTOM: [*(symptom or [])], Role.LEFT_OUT: [*(leave_out or [])]}).items():
+    imported = read_symptom_table(table, label=label, encoding=encoding, codebook=codebook)
+    for role, names in given.items():
         for name in map(imported.find, filter(None, names)):
             if roles.setdefault(name, role) != role:
                 raise HistolexError(f"The column {name!r} is given as both {roles[name]} and {role}; choose one.")
-    imported = imported.with_roles(roles)
+    imported = imported.with_roles(roles) if roles else imported
+    imported = imported.with_present(*present) if present else imported
+    if save_codebook:
+        imported.codebook.save(save_codebook)
     imported = imported.with_tissue(tissue) if tissue else imported
     imported = imported.with_stage_merge(_pairs(merge)) if merge else imported
     imported = imported.with_merge_stages(False) if keep_substages else imported
     _print_columns(imported)
+    print_text(*imported.join_notes[1:])
     if imported.name_of(Role.LABEL) is None:
         raise HistolexError("No column is the label; name the one with each patient's stage or class with --label.")
-    try:
-        data = imported.data()
-    except HistolexError:
-        print_text(*imported.join_notes)  # unmatched ids may be why too few patients are left
-        raise
+    data = imported.data()
     classes = ", ".join(f"{name} ({count:,})" for name, count in data.labels.value_counts(sort=False).items())
     print_text("", f"{len(data.values):,} rows and {data.values.shape[1]:,} symptoms. Classes: {classes}.", *data.notes)
+    if data.unsettled:
+        print_text(f"To say which code means present, give --present with one of {', '.join(imported.open_codes)}.")
     if preview or output is None:
         return
     with progress_bar() as progress:
@@ -116,5 +129,6 @@ def _print_columns(table: SymptomTable) -> None:
     width = min(40, max(cell_len(column.name) for column in table.columns))
     for column in table.columns:
         name = column.name + " " * (width - cell_len(column.name))
+        shown = f"{column.entry.name}: " * bool(column.entry.name)
         missing = f"; {column.n_missing:,} missing" * bool(column.n_missing)
-        print_text(f"{name}  {column.role:<10}  {column.reason}{missing}{' (see below)' * bool(column.doubt)}")
+        print_text(f"{name}  {column.role:<10}  {shown}{column.reason}{missing}{' (see below)' * bool(column.doubt)}")

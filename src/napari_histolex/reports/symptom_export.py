@@ -51,21 +51,6 @@ def export_analysis(
     return output.write(report, {**writers, _SELECTION: selection.save})
 
 
-def column_roles(table: SymptomTable) -> pd.DataFrame:
-    """The preview of an import: a row for each column of the file."""
-    rows = [
-        (
-            column.name,
-            str(column.role),
-            f"Check: {column.doubt}" if column.doubt else column.reason,
-            ", ".join(column.examples),
-            column.n_missing,
-        )
-        for column in table.columns
-    ]
-    return pd.DataFrame(rows, columns=["column", "role", "why", "values", "missing"])
-
-
 def _is_source(path: Path, table: SymptomTable) -> bool:
     """A table keeps only its file's name, which a result such as symptoms.csv may share; their columns differ."""
     if path.name.casefold() != table.source.casefold():
@@ -106,7 +91,7 @@ def _report(analysis: Analysis, table: SymptomTable, results: dict[str, ResultTa
         warnings=(SIMULATED, _NOT_VALIDATED, "Out of date", "No signal"),
         leading=[results[key] for key in _LEADING if key in results],
         notes=analysis.data.notes,
-        roles=column_roles(table),
+        roles=table.described(),
         figures=figures,
         figure_width=_FIGURE_WIDTH,
         tables=[each for key, each in results.items() if key not in _LEADING],

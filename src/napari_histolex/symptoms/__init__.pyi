@@ -1,7 +1,9 @@
 from .analysis import Analysis as Analysis
 from .analysis import analyse as analyse
 from .data import SymptomData as SymptomData
-from .reading.roles import Role as Role
+from .reading.codebook import Codebook as Codebook
+from .reading.codebook import Entry as Entry
+from .reading.codebook import Role as Role
 from .reading.table import SymptomTable as SymptomTable
 from .reading.table import read_symptom_table as read_symptom_table
 from .reading.table import sample_table as sample_table

@@ -10,10 +10,9 @@ from pydantic import Field, ValidationError, model_validator
 from ..base.checked import Checked
 from ..base.errors import HistolexError
 from ..base.files import PathLike, atomic_write, parse_json, read_file
-from ..base.words import listed, quoted
+from ..base.words import listed
 from .reading.coding import Coding, Grade
-from .reading.roles import Role, identifies
-from .reading.sheet import Sheet
+from .reading.new_patients import NewPatients
 from .reading.table import SymptomTable
 from .selection.screening import filled, mix
 from .settings import SymptomSettings
@@ -51,14 +50,14 @@ class Selection(Checked):
     def of(cls, analysis: Analysis, table: SymptomTable) -> Selection:
         """The selection of an `analysis` of this `table`."""
         chosen = analysis.selector
-        codings = {column.name: column.coding for column in table.columns if column.coding}
+        codings = table.codings
         used = {chosen.names_[column]: column for columns in chosen.features_.values() for column in columns}
         if lost := [name for name in used if name not in codings]:
             raise HistolexError(f"{lost[0]!r} is no longer a symptom of the table; run the analysis again.")
         return cls(
             source=table.source,
             simulated=table.simulated,
-            patient_id=table.name_of(Role.PATIENT_ID),
+            patient_id=table.id_column,
             settings=analysis.settings,
             features={
                 name: [chosen.names_[column] for column in columns] for name, columns in chosen.features_.items()
@@ -96,41 +95,17 @@ class Selection(Checked):
 
         `encoding` is that of a text file, in place of the detected one.
         """
-        is_frame = isinstance(patients, pd.DataFrame)
-        sheet = Sheet.of(patients) if is_frame else Sheet.read(patients, self.symptoms, encoding=encoding)
-        if absent := [name for name in self.symptoms if not sheet.match(name)]:
-            raise HistolexError(
-                f"{sheet.title} has no column {quoted(absent)}; add each, with NA where it was not recorded."
-            )
-        values = np.column_stack([self._read(sheet, name) for name in self.symptoms])
+        codings = {name: symptom.coding for name, symptom in self.symptoms.items()}
+        new = NewPatients.read(patients, codings, self.patient_id, encoding)
+        values, rows = new.values.to_numpy(), new.values.index
         positions = {name: position for position, name in enumerate(self.symptoms)}
         features = mix(
             filled(values, np.array([symptom.fill for symptom in self.symptoms.values()])),
             [[positions[name] for name in members] for members in self.features.values()],
         )
-        used, saved_id = {sheet.match(name) for name in self.symptoms}, self.patient_id and sheet.match(self.patient_id)
-        ids = {
-            name: cells.text
-            for name, cells in sheet.columns.items()
-            if name not in used and (name == saved_id or identifies(cells))
-        }
-        result = pd.DataFrame(ids, sheet.rows).join(pd.DataFrame(features, sheet.rows, list(self.features)))
-        result.attrs["notes"] = [*sheet.notes, *_fill_notes(np.isnan(values), sheet.rows)]
+        result = new.ids.join(pd.DataFrame(features, rows, list(self.features)))
+        result.attrs["notes"] = [*new.sheet.notes, *_fill_notes(np.isnan(values), rows)]
         return result
-
-    def _read(self, sheet: Sheet, name: str) -> np.ndarray:
-        cells, coding = sheet.columns[sheet.find(name)], self.symptoms[name].coding
-        twin = sheet.match(f"{name} (2)")
-        if twin and twin not in self.symptoms and (sheet.columns[twin].text != cells.text).any():
-            raise HistolexError(f"The table has two columns named {name!r}; remove or rename one.")
-        known = coding.meanings(cells.counts)
-        if unknown := [key for key in cells.counts if key not in known]:
-            usual = [repr(key) for key, grade in coding.grades.items() if key and grade is not None]
-            raise HistolexError(
-                f"The column {cells.name!r} has {cells.cite(unknown)}, which the selection does not know; "
-                f"write {listed(usual, 12) or 'a number from 0 up'}, or NA for missing."
-            )
-        return coding.read(cells)
 
 
 def _fill_notes(missing: np.ndarray, rows: pd.Index) -> list[str]:

@@ -2,23 +2,40 @@
 
 import re
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
 
 from ...base.names import plain_text
-from .vocabulary import GAPS, MISSING
+from ...base.words import listed
+from .vocabulary import GAPS, MISSING, ROMAN
 
 _PLAIN = str.maketrans(dict.fromkeys("−–—‐‑―", "-") | dict.fromkeys("\u200b\ufeff\ufe0f", "") | {"’": "'"})
 _NUMBER = re.compile(r"[+-]?(\d{1,15}(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+")
+_NUMBERED = re.compile(r"(?:grade |score |g)?([0-9]{1,4}|i{1,3}|iv) ?(?:[级級度分°]|[-=:.(] ?([^\W\d].*?)\)?)?")
 
 
 def number(key: str) -> float | None:
     return float(key) if _NUMBER.fullmatch(key) else None
+
+
+def numeral(key: str) -> float | None:
+    """The number in 2, "grade 2", "II" or "2 - moderate"."""
+    found = _NUMBERED.fullmatch(key)
+    return float(ROMAN.get(found[1], found[1])) if found else number(key)
+
+
+def wording(key: str) -> str | None:
+    """The words in "2 - moderate"."""
+    return found[2] if (found := _NUMBERED.fullmatch(key)) else None
+
+
+def unrecorded(key: str) -> bool:
+    return key in MISSING or wording(key) in MISSING
 
 
 @lru_cache(4096)
@@ -50,6 +67,10 @@ class Cells:
     codes: np.ndarray  # for each row, the position of its key in `counts`
     counts: dict[str, int]
     spellings: dict[str, str]  # each key as it is most often written
+    title: str = ""  # the question or variable label, where the file has one beside the name
+    order: tuple[str, ...] = ()  # the keys, where the file gives them an order
+    question: str = ""  # the column of tick-box answers that this is one of
+    missing: frozenset[str] = frozenset()  # the codebook's codes
 
     @classmethod
     def of(cls, name: str, text: pd.Series) -> Cells:
@@ -64,13 +85,27 @@ class Cells:
     @cached_property
     def written(self) -> dict[str, int]:
         """The counts of the values that are neither a gap nor a mark for missing."""
-        return {key: count for key, count in self.counts.items() if key not in MISSING and key not in GAPS}
+        others = GAPS | self.missing
+        return {key: count for key, count in self.counts.items() if key not in others and not unrecorded(key)}
+
+    def without(self, keys: Iterable[str]) -> Cells:
+        """The column with these codes for missing."""
+        return replace(self, missing=self.missing | missing) if (missing := frozenset(keys)) else self
 
     @cached_property
-    def title(self) -> str:
-        """The header as lower-case words, without notes in brackets."""
-        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name)
-        return " ".join(re.findall(r"[^\W_]+", re.sub(r"\(.*\)|\[.*\]", " ", plain_text(spaced))))
+    def headers(self) -> list[str]:
+        """The name and the title as lower-case words, without notes in brackets or the number of a tick box."""
+        spaced = (re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text) for text in (self.name, self.title) if text)
+        bare = (re.sub(r"\(.*\)|\[.*\]|___\w+$", " ", plain_text(text)) for text in spaced)
+        return [" ".join(re.findall(r"[^\W_]+", text)) for text in bare]
+
+    def is_named(self, pattern: re.Pattern[str]) -> bool:
+        return any(map(pattern.fullmatch, self.headers))
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """For each row, whether a value is written."""
+        return self.mapped(dict.fromkeys(self.written, True), bool)
 
     def share(self, keys: Iterable[str]) -> float:
         return sum(self.counts.get(key, 0) for key in keys) / len(self.codes)
@@ -82,8 +117,12 @@ class Cells:
     def first_row(self, key: str) -> Hashable:
         return self.text.index[np.argmax(self.codes == list(self.counts).index(key))]
 
+    def rows_of(self, keys: Iterable[str]) -> str:
+        """Where to find these values, for a note that may be shared."""
+        return f"row {listed(self.text.index[self.mapped(dict.fromkeys(keys, True), bool)])}"
+
     def cite(self, keys: Iterable[str]) -> str:
-        """Values with the rows in which to find them."""
+        """Values with the rows in which to find them, for an error, which only the user sees."""
         keys = list(keys)
         cited = [
             f"{self.spellings[key][:40]!r} in row {self.first_row(key)}"

@@ -46,10 +46,13 @@ class TissueClasses:
             raise HistolexError(f"The {name} has no patients; classify a study table that has the column patient.")
         return cls(Path(path).name, ids, classes)
 
-    def joined(self, sheet: Sheet, id_column: str, column: str) -> Sheet:
-        """The sheet with the classes in a new `column`, and with notes that list every id left without one."""
+    def joined(self, sheet: Sheet, id_column: str, column: str) -> tuple[Sheet, list[str]]:
+        """The sheet with the classes in a new `column`, and notes that list every id left without one.
+
+        The sheet's own notes, which may be shared, get only the first of these, which has no id.
+        """
         cells = sheet.columns[id_column]
-        written = cells.text[cells.mapped(dict.fromkeys(cells.written, True), bool)]
+        written = cells.text[cells.filled]
         own = {name_key(text): text for text in written}
         partners = _partners(own, self.ids)
         if not partners:
@@ -59,8 +62,8 @@ class TissueClasses:
             )
         classes = {key: self.classes[partner] for key, partner in partners.items()}
         text = pd.Series([classes.get(name_key(text), "") for text in cells.text], sheet.rows, object)
-        notes = (*sheet.notes, *self._notes(own, partners, id_column))
-        return replace(sheet, columns=sheet.columns | {column: Cells.of(column, text)}, notes=notes)
+        notes, columns = list(self._notes(own, partners, id_column)), sheet.columns | {column: Cells.of(column, text)}
+        return replace(sheet, columns=columns, notes=(*sheet.notes, notes[0])), notes
 
     def _notes(self, own: dict[str, str], partners: dict[str, str], id_column: str) -> Iterator[str]:
         yield f"{len(partners):,} of {len(own):,} patients were found in {self.source} by {id_column!r}."

@@ -2,14 +2,15 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 from ...base.errors import HistolexError
 from ...base.names import natural_order
 from ...base.words import counted
 from .cells import Cells, number, value_key
-from .coding import missing_codes
-from .vocabulary import GRADES, INITIALS, ROMAN
+from .guessing import missing_codes
+from .vocabulary import INITIALS, ROMAN, scale_of
 
 MAX_CLASSES = 50
 _STAGE = re.compile(
@@ -29,9 +30,8 @@ def class_key(name: str) -> str:
 
 def class_names(cells: Cells) -> dict[str, str]:
     """The class of each value that names one."""
-    keys = [
-        key for key in cells.counts if key in cells.written or key in INITIALS or (key == "-" and "+" in cells.counts)
-    ]
+    classes = {*cells.written, *INITIALS, *cells.order, *["-"] * ("+" in cells.counts)}
+    keys = [key for key in cells.counts if key in classes and key not in cells.missing]
     codes = label_codes(cells)
     spelt: dict[str, str] = {}
     names = {}
@@ -48,9 +48,9 @@ def class_names(cells: Cells) -> dict[str, str]:
 
 def label_codes(cells: Cells) -> list[str]:
     """Numbers that stand for a missing label. -1 is a class beside 0 or beside 1 alone."""
-    codes = [code for code in missing_codes(cells.written) if code not in ("-1", "8")]
+    codes = [code for code in missing_codes(cells.written) if code not in ("-1", "7", "8")]
     codes += ["-1"] * ("-1" in cells.counts and "0" not in cells.counts and "-2" not in cells.counts)
-    return codes if len(cells.written) - len(codes) >= 2 else []
+    return [code for code in codes if code not in cells.order] if len(cells.written) - len(codes) >= 2 else []
 
 
 def evident_stages(names: Iterable[str]) -> dict[str, str]:
@@ -65,11 +65,12 @@ def evident_stages(names: Iterable[str]) -> dict[str, str]:
     return {name: stages[class_key(found["stage"])] for name, found in parsed.items() if found["sub"]}
 
 
-def in_order(names: Iterable[str]) -> list[str]:
-    """Stages by their numbers, words by their grades, and anything else alphabetically."""
+def in_order(names: Iterable[str], given: Iterable[str] = ()) -> list[str]:
+    """In the `given` order, or else stages by their numbers, words by their grades, and the rest alphabetically."""
     keys = {name: class_key(name) for name in names}
-    if all(key in GRADES for key in keys.values()):
-        return sorted(keys, key=lambda name: (GRADES[keys[name]], keys[name]))
+    for places in ({class_key(key): place for place, key in enumerate(given)}, scale_of(Counter(keys.values()))):
+        if all(key in places for key in keys.values()):
+            return sorted(keys, key=lambda name: (places[keys[name]], keys[name]))
     if all(number(key) is not None for key in keys.values()):
         return sorted(keys, key=lambda name: float(keys[name]))
     return sorted(keys, key=lambda name: natural_order(keys[name]))

@@ -1,230 +1,168 @@
-"""What each column of a symptom table is for: the user's choice, or else a proposal with its reason."""
+"""What each column of a symptom table is for: the codebook's choice, or else a proposal with its reason."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ...base.errors import HistolexError
-from ...base.names import name_key
-from ...base.words import listed
 from ..data import N_FOLDS
+from . import column as read
 from .cells import Cells, number
-from .coding import Coding, Habits, Reading, read_anyway, read_grades, unknown_words
-from .labels import class_names, in_order, label_codes
-from .vocabulary import (
-    GRADES,
-    ID_HEADERS,
-    INITIALS,
-    LABEL_HEADERS,
-    MEASURED_HEADER,
-    NOT_SYMPTOM_HEADERS,
-    SEX_HEADER,
-    SEXES,
-)
+from .codebook import Entry, Role
+from .column import Column
+from .guessing import Guess, Habits, guess, unknown_words
+from .headers import AGE, LABELS, PATIENT, SEX, id_kind, named_otherwise, varied
+from .labels import class_names
+from .repeats import acts_as_id, individual_traits
+from .vocabulary import GRADE_WORDS, SEXES
 
 _RESTATES = 0.95  # the share of the errors of guessing that one column saves about the other
-_MOST_SEXES = 4
 _DATE = re.compile(r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{1,4}.*")
-_SERIAL = re.compile(r"[^\W\d]{1,8}[-_ ]?\d+")
 
 
-class Role(StrEnum):
-    LABEL = "label"
-    SEX = "sex"
-    PATIENT_ID = "patient id"
-    SYMPTOM = "symptom"
-    LEFT_OUT = "left out"
+def assign_roles(columns: Mapping[str, Cells], book: Mapping[str, Entry], present: frozenset[str]) -> list[Column]:
+    """Every column as it is used. Raises HistolexError if one cannot serve as the codebook says."""
+    entries = {name: book.get(name) or Entry() for name in columns}
+    roles = {name: entry.role for name, entry in entries.items() if entry.role}
+    for role, propose in ((Role.LABEL, _likely_label), (Role.SEX, _likely_sex)):
+        if role not in roles.values() and (found := propose([c for c in columns.values() if c.name not in roles])):
+            roles[found.name] = role
+    label = next((columns[name] for name, role in roles.items() if role == Role.LABEL), None)
+    classes = pd.factorize(label.mapped(class_names(label)))[0] if label else np.zeros(0, int)
+    named = {name: named_otherwise(cells) for name, cells in columns.items()}
+    # Leaving a column out must not change how its neighbours are read, so roles have no say in the habits.
+    habits = Habits.of([c for c in columns.values() if c is not label and not named[c.name] and not c.question])
 
-
-SINGLE_ROLES = (Role.LABEL, Role.SEX, Role.PATIENT_ID)
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    role: Role
-    reason: str  # why it has the role, or how its values are read
-    doubts: tuple[str, ...]
-    examples: list[str]
-    n_missing: int
-    coding: Coding | None = None  # of a symptom
-
-    @property
-    def doubt(self) -> str:
-        """Where the column is ambiguous, which reading was taken and why."""
-        return " ".join(self.doubts)
-
-
-def assign_roles(columns: Mapping[str, Cells], chosen: Mapping[str, Role]) -> list[Column]:
-    """Every column's role. Raises HistolexError if one cannot serve as the user has `chosen`."""
-    free = [cells for name, cells in columns.items() if name not in chosen]
-    single: dict[Role, Cells] = {role: columns[name] for name, role in chosen.items() if role in SINGLE_ROLES}
-    for role, propose in ((Role.LABEL, _likely_label), (Role.SEX, _likely_sex), (Role.PATIENT_ID, _likely_id)):
-        if role not in single and (found := propose([cells for cells in free if cells not in single.values()])):
-            single[role] = found
-    label = single.get(Role.LABEL)
-    classes = pd.factorize(label.mapped(class_names(label)))[0] if label else None
-    # Leaving a column out must not change how its neighbours are read, so the choices have no say in the habits.
-    habits = Habits.of([cells for cells in columns.values() if cells is not label and not _named_otherwise(cells)])
-    roles = {cells.name: role for role, cells in single.items()}
-
-    def column(cells: Cells) -> Column:
-        if role := roles.get(cells.name):
-            return _single(cells, role, proposed=cells.name not in chosen)
-        if chosen.get(cells.name) == Role.LEFT_OUT:
-            return _column(cells, Role.LEFT_OUT, "your choice")
-        reading = read_grades(cells, habits)
-        leaks = reading is not None and classes is not None and _restates(reading.coding.read(cells), classes)
-        if chosen.get(cells.name) == Role.SYMPTOM:
-            warning = ["It restates the label, so the accuracy will read too high."] * leaks
-            return _symptom(cells, reading or read_anyway(cells), *warning)
-        return _proposed(cells, reading, leaks)
-
-    return [column(cells) for cells in columns.values()]
-
-
-def identifies(cells: Cells) -> bool:
-    """Whether the column numbers or names the rows, and so tells nothing about a patient."""
-    return _id_rank(cells) is not None
-
-
-def _column(cells: Cells, role: Role, reason: str, *doubts: str) -> Column:
-    return Column(cells.name, role, reason, doubts, _examples(cells), len(cells.codes) - sum(cells.written.values()))
-
-
-def _symptom(cells: Cells, reading: Reading, *doubts: str) -> Column:
-    missing = int(np.isnan(reading.coding.read(cells)).sum())
-    doubts = (*reading.doubts, *doubts)
-    return Column(cells.name, Role.SYMPTOM, reading.reason, doubts, _examples(cells), missing, reading.coding)
-
-
-def _examples(cells: Cells) -> list[str]:
-    return [cells.spellings[key][:40] for key in sorted(filter(None, cells.counts), key=lambda k: -cells.counts[k])[:4]]
-
-
-def _single(cells: Cells, role: Role, proposed: bool) -> Column:
-    if role == Role.LABEL:
-        names = class_names(cells)
-        doubts = ["It is taken as the label for its name; choose another if it is not."] * proposed
-        if codes := label_codes(cells):
-            doubts.append(f"{cells.cite(codes)} is read as a code for a missing label. If it is a class, name it.")
-        if initials := sorted(INITIALS & names.keys()):
-            doubts.append(f"{cells.cite(initials)} is read as a class. If it means unknown, write NA.")
-        classes, missing = in_order(set(names.values())), len(cells.codes) - sum(cells.counts[key] for key in names)
-        reason = f"{len(classes)} classes: {listed(classes, 8)}"
-        return Column(cells.name, role, reason, tuple(doubts), _examples(cells), missing)
-    if role == Role.SEX:
-        if not 1 <= len(set(sex_names(cells).values())) <= _MOST_SEXES:
-            raise HistolexError(
-                f"The column {cells.name!r} cannot be the sex, because it has {len(cells.written):,} different "
-                "values; choose one with values such as M and F."
+    def column(cells: Cells, entry: Entry) -> Column:
+        match role := roles.get(cells.name):
+            case Role.LABEL:
+                doubt = "It is taken as the label for its name; choose another if it is not."
+                return read.label(cells, entry).doubting(*[doubt] * (not entry.role))
+            case Role.SEX:
+                return read.sex(cells, entry)
+            case Role.PATIENT_ID:
+                return _patient_id(cells, entry)
+            case Role.COVARIATE:
+                return read.covariate(cells, entry)
+            case Role.LEFT_OUT:
+                return read.unread(cells, entry, Role.LEFT_OUT, "your choice")
+        if not role and cells.is_named(AGE):
+            with suppress(HistolexError):
+                return read.covariate(cells, entry)
+        guessed = guess(cells, habits)
+        if not (role or entry.values) and (named[cells.name] or not (guessed and guessed.grades)):
+            return _left_out(cells, entry, named[cells.name], guessed)
+        symptom = read.symptom(cells, entry, guessed, present)
+        if label and symptom.coding and _restates(symptom.coding.read(cells), classes):
+            if role:
+                return symptom.doubting("It restates the label, so the accuracy will read too high.")
+            return read.unread(cells, entry, Role.LEFT_OUT, "restates the label").doubting(
+                "It follows the label almost exactly, so it would inflate the accuracy. Make it a symptom if it is one."
             )
-        return _column(cells, role, "balances the representative patients")
-    if len(cells.written) < min(2, len(cells.codes)) or not _varied(cells, 0.02):
+        unnamed = cells.is_named(re.compile(r"unnamed \d+")) and not entry.name
+        return symptom.doubting(*["It has no header; name it, or leave it out if it is not a symptom."] * unnamed)
+
+    used = {name: column(cells, entries[name]) for name, cells in columns.items()}
+    if Role.PATIENT_ID not in roles.values():
+        free = [columns[name] for name, each in used.items() if each.role == Role.LEFT_OUT and name not in roles]
+        symptoms = [(each.coding, columns[name]) for name, each in used.items() if each.coding]
+        if ids := _likely_id(free, named, [coding.read(cells) for coding, cells in symptoms[:100]], classes):
+            doubt = "Rows with the same value are taken to be one patient; leave it out if they are not."
+            unsure = id_kind(ids) != PATIENT and max(ids.written.values()) > 1
+            used[ids.name] = _patient_id(ids, entries[ids.name]).doubting(*[doubt] * unsure)
+    return _with_unique_names(list(used.values()), entries)
+
+
+def _with_unique_names(columns: list[Column], entries: Mapping[str, Entry]) -> list[Column]:
+    """A name from the file that several columns share gives way to their headers."""
+    uses = Counter(name for column in columns for name in column.codings)
+
+    def renamed(column: Column) -> Column:
+        if not column.entry.name or entries[column.name].name or all(uses[name] == 1 for name in column.codings):
+            return column
+        old, new = column.entry.name, column.name
+        codings = {name.replace(old, new, 1): coding for name, coding in column.codings.items()}
+        other = column.other_name.replace(old, new, 1)
+        return replace(column, entry=replace(column.entry, name=""), codings=codings, other_name=other)
+
+    columns = list(map(renamed, columns))
+    for name, count in Counter(name for column in columns for name in column.codings).most_common(1):
+        if count > 1:
+            raise HistolexError(f"{count} columns are named {name!r}; give each its own name.")
+    return columns
+
+
+def _patient_id(cells: Cells, entry: Entry) -> Column:
+    if len(cells.written) < min(2, len(cells.codes)) or not varied(cells, 0.02):
         raise HistolexError(
             f"The column {cells.name!r} cannot be the patient id, because it has only {len(cells.written)} different "
             "values; choose one that differs from patient to patient."
         )
-    unsure = proposed and _id_rank(cells) != 0 and max(cells.written.values()) > 1
-    doubts = ["Rows with the same value are taken to be one patient; leave it out if they are not."] * unsure
-    return _column(cells, role, "rows of one patient stay in one fold", *doubts)
+    return read.unread(cells, entry, Role.PATIENT_ID, "rows of one patient stay in one fold")
 
 
-def sex_names(cells: Cells) -> dict[str, str]:
-    """One name for all spellings of each sex: the commonest."""
-    spelt: dict[str, str] = {}
-    keys = sorted(cells.written, key=lambda key: -cells.counts[key])
-    return {key: spelt.setdefault(SEXES.get(key, key), key if number(key) else cells.spellings[key]) for key in keys}
-
-
-def _proposed(cells: Cells, reading: Reading | None, leaks: bool) -> Column:
-    named = _named_otherwise(cells)
-    if reading is None:
-        unknown = unknown_words(cells.written)
-        known = cells.share(cells.written) - cells.share(unknown)
-        small = [key for key in cells.written if key in GRADES or key in ("0", "1", "2", "3", "4", "5")]
-        if not named and small and cells.share(small) >= cells.share(cells.written) / 2 and not _fractions(cells):
-            odd = unknown or [key for key in cells.written if key not in small] or small
-            doubt = f"It looks like grades but for {cells.cite(odd)}. Correct that, or make it a symptom."
-            return _column(cells, Role.LEFT_OUT, "not all grades", doubt)
-        return _column(cells, Role.LEFT_OUT, named or _kind(cells, known))
+def _left_out(cells: Cells, entry: Entry, named: str, guessed: Guess | None) -> Column:
+    unknown, doubt = unknown_words(cells.written), ""
+    small = [key for key in cells.written if key in GRADE_WORDS or key in ("0", "1", "2", "3", "4", "5")]
+    fractions = sum(not value.is_integer() for key in cells.written if (value := number(key)) is not None)
     if named:
-        return _column(cells, Role.LEFT_OUT, named, f"Its values could be grades, but its name suggests {named}.")
-    if leaks:
-        doubt = "It follows the label almost exactly, so it would inflate the accuracy. Make it a symptom if it is one."
-        return _column(cells, Role.LEFT_OUT, "restates the label", doubt)
-    if re.fullmatch(r"unnamed \d+", cells.title):
-        return _symptom(cells, reading, "It has no header; name it, or leave it out if it is not a symptom.")
-    if (reading.coding.top or 0) > 5 or re.search(r"^(number|no|n) of |count$|[次个]数", cells.title):
-        return _symptom(
-            cells, reading, "It is read as a score, but could be a count; leave it out if it is no symptom."
-        )
-    return _symptom(cells, reading)
-
-
-def _fractions(cells: Cells) -> bool:
-    return sum(not value.is_integer() for key in cells.written if (value := number(key)) is not None) > 3
-
-
-def _kind(cells: Cells, numeric_share: float) -> str:
-    if not cells.written:
-        return "empty"
-    if all(_DATE.fullmatch(key) for key in list(cells.written)[:5]):
-        return "dates"
-    if numeric_share > cells.share(cells.written) / 2:
-        return "measurements, not grades"
-    return "free text" if len(cells.written) > 10 else "categories with no known order"
-
-
-def _named_otherwise(cells: Cells) -> str:
-    """What the header says that the column is, if not a symptom."""
-    if identifies(cells):
-        return "an id"
-    if SEX_HEADER.fullmatch(cells.title):
-        return "the sex"
-    if len(cells.written) > 3 and MEASURED_HEADER.search(name_key(cells.name).replace("_", " ")):
-        return "a measurement"
-    return next((kind for kind, pattern in NOT_SYMPTOM_HEADERS.items() if pattern.fullmatch(cells.title)), "")
+        reason, doubt = named, f"Its values could be grades, but its name suggests {named}." * bool(guessed)
+    elif guessed:
+        reason, doubt = "codes with no known order", "If its numbers are grades, list them in order as its values."
+    elif not cells.written:
+        reason = "empty"
+    elif cells.share(small) >= cells.share(cells.written) / 2 and fractions <= 3:
+        odd = unknown or [key for key in cells.written if key not in small] or small
+        reason = "not all grades"
+        doubt = f"It looks like grades but for {cells.rows_of(odd)}. Correct that, or list its values in order."
+    elif all(_DATE.fullmatch(key) for key in list(cells.written)[:5]):
+        reason = "dates"
+    elif cells.share(unknown) < cells.share(cells.written) / 2:
+        reason = "measurements, not grades"
+    elif len(cells.written) > 10:
+        reason = "free text"
+    else:
+        reason, doubt = "categories with no known order", "If it is a symptom, list its values in order."
+    return read.unread(cells, entry, Role.LEFT_OUT, reason).doubting(*[doubt] * bool(doubt))
 
 
 def _likely_label(columns: list[Cells]) -> Cells | None:
-    for pattern in LABEL_HEADERS:
+    for pattern in LABELS:
         for cells in columns:
             with suppress(HistolexError):
-                if pattern.fullmatch(cells.title) and class_names(cells):
+                if cells.is_named(pattern) and class_names(cells):
                     return cells
     return None
 
 
 def _likely_sex(columns: list[Cells]) -> Cells | None:
-    named = [cells for cells in columns if SEX_HEADER.fullmatch(cells.title)]
-    spelt = [cells for cells in columns if {SEXES.get(key) for key in cells.written} == {"male", "female"}]
-    return next((cells for cells in named + spelt if 1 <= len(set(sex_names(cells).values())) <= _MOST_SEXES), None)
+    named = [cells for cells in columns if cells.is_named(SEX)]
+    spelt = [cells for cells in columns if set(map(SEXES.get, cells.written)) == {"male", "female"}]
+    return next(filter(read.may_be_sex, named + spelt), None)
 
 
-def _likely_id(columns: list[Cells]) -> Cells | None:
-    ranks = {cells: rank for cells in columns if (rank := _id_rank(cells)) is not None}
+def _likely_id(
+    columns: list[Cells], named: Mapping[str, str], symptoms: list[np.ndarray], classes: np.ndarray
+) -> Cells | None:
+    """A column that repeats as a patient does comes before one that only has an id's name, which may number visits."""
+    traits = individual_traits(symptoms, classes)
+
+    def rank(cells: Cells) -> tuple[bool, int, int] | None:
+        kind, repeats = id_kind(cells), max(cells.written.values(), default=0) > 1
+        if kind == PATIENT and repeats:
+            return False, kind, 0
+        could_be = repeats and named[cells.name] in ("", "an id") and varied(cells, 0.02)
+        if could_be and acts_as_id(cells, traits):
+            return False, 9 if kind is None else kind, -len(cells.written)
+        return None if kind is None else (True, kind, int(not repeats))
+
+    ranks = {cells: found for cells in columns if (found := rank(cells))}
     return min(ranks, key=ranks.__getitem__, default=None)
-
-
-def _varied(cells: Cells, share: float) -> bool:
-    return len(cells.written) >= max(min(N_FOLDS, len(cells.codes)), share * len(cells.codes))
-
-
-def _id_rank(cells: Cells) -> int | None:
-    for rank, pattern in enumerate(ID_HEADERS):
-        # A patient may have many visits, but a "site id" with few values is not a patient.
-        if pattern.fullmatch(cells.title) and _varied(cells, (0.02, 0.2, 0.2, 0.9)[rank]):
-            return rank
-    if len(cells.written) > 10 and _varied(cells, 0.2) and all(map(_SERIAL.fullmatch, cells.written)):
-        return len(ID_HEADERS) - 2
-    counts_rows = list(cells.counts) == [str(row + 1) for row in range(len(cells.counts))]
-    return len(ID_HEADERS) if counts_rows and len(cells.counts) == len(cells.codes) > 10 else None
 
 
 def _restates(values: np.ndarray, classes: np.ndarray) -> bool:

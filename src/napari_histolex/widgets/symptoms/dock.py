@@ -33,7 +33,9 @@ class SymptomDock(Dock):
         self._inputs: Inputs | None = None
         self.take_drops(self._open_dropped)
 
-        self.open_button = button("Open table…", "A CSV, TSV or xlsx file. You can also drop it here.", self._open)
+        self.open_button = button(
+            "Open table…", "A text, Excel, ods, SPSS or Stata file. You can also drop it here.", self._open
+        )
         self.sample_button = button("Sample", "Analyse 407 simulated patients.", session.open_sample)
         self.join_button = button(
             "Join tissue…", "Take each patient's label from the patients.csv of a classified cohort.", self._join
@@ -67,7 +69,7 @@ class SymptomDock(Dock):
         self.add(self.tabs, stretch=1)
         self.add(self.job_bar, self._theta_row, row(self.export_button, self.apply_button))
         self.observe(self.job_bar.refresh, session.jobs.changed)
-        self.observe(self.columns.show_check, session.checking.changed, session.editing.changed)
+        self.observe(self.columns.show_check, session.checking.changed, session.editing.changed, session.jobs.changed)
         self.observe(self._show_table, workspace.table_changed)
         self.observe(
             self._show_state,
