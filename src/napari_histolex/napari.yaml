@@ -39,13 +39,15 @@ contributions:
       python_name: napari_histolex.widgets.viewer.readers_writers:write_layer
   readers:
     - command: napari-histolex.read_regions
-      filename_patterns: ["*.geojson", "*.json", "*.xml"]
+      filename_patterns: ["*.geojson", "*.json", "*.xml", "*.annotations", "*.ndpa"]
     - command: napari-histolex.read_model
       filename_patterns: ["*.histolex"]
     - command: napari-histolex.read_slide
       filename_patterns:
-        ["*.svs", "*.ndpi", "*.mrxs", "*.scn", "*.dcm", "*.bif", "*.vms", "*.svslide",
-         "*.tif", "*.tiff", "*.qptiff", "*.btf", "*.tf2", "*.tf8"]
+        ["*.svs", "*.ndpi", "*.mrxs", "*.scn", "*.dcm", "*.bif", "*.vms", "*.vmu", "*.svslide",
+         "*.tif", "*.tiff", "*.qptiff", "*.btf", "*.tf2", "*.tf8", "*.zarr",
+         "*.czi", "*.vsi", "*.isyntax"]  # the last three only to say how to convert them
+      accepts_directories: true
   writers:
     # napari prefers the writer with the fewest layer types, so its own stay the default for ordinary layers.
     - command: napari-histolex.write_layer

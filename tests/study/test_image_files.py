@@ -5,6 +5,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import tifffile
+from scanners import STORED
 from textures import texture
 
 from napari_histolex import HistolexError
@@ -16,16 +17,6 @@ GREY, PICTURE = RGB[..., 1], PIL.Image.fromarray(RGB)
 TWELVE_BITS = np.rint(RGB * (4095 / 255)).astype(np.uint16)
 LABELS = np.random.default_rng(0).integers(3, size=(40, 60), dtype=np.uint8)
 PALETTE = np.uint8([[0, 0, 0], [255, 0, 0], [0, 128, 255]])
-# How a camera stores the picture under each orientation tag.
-STORED = {
-    2: np.fliplr,
-    3: lambda pixels: np.rot90(pixels, 2),
-    4: np.flipud,
-    5: lambda pixels: pixels.swapaxes(0, 1),
-    6: np.rot90,
-    7: lambda pixels: np.rot90(pixels, 2).swapaxes(0, 1),
-    8: lambda pixels: np.rot90(pixels, -1),
-}
 
 
 def png(values):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scanners
 import tifffile
 from napari.components import ViewerModel
 from npe2 import PluginManifest
@@ -7,8 +8,9 @@ from npe2 import PluginManifest
 from napari_histolex.app.scheduler import Scheduler
 from napari_histolex.app.workspace import Workspace
 from napari_histolex.base.errors import HistolexError
-from napari_histolex.study import Image
+from napari_histolex.study import Image, read_image
 from napari_histolex.study.formats.levels import TiffLevel
+from napari_histolex.study.project.images import images_under
 from napari_histolex.widgets.viewer import file_layers
 from napari_histolex.widgets.viewer.images import ImageLayers
 from napari_histolex.widgets.viewer.slide_reader import slide_reader
@@ -53,11 +55,24 @@ def test_a_pyramid_opens_lazily_to_scale_and_training_reads_its_file(viewer, sli
     assert (source.shape, source.microns_per_pixel) == (pixels.shape[:2], pytest.approx(0.25))
 
 
-def test_plain_tiffs_and_stacks_are_left_to_napari(tmp_path, pixels):
-    tifffile.imwrite(tmp_path / "plain.tif", pixels)
+def test_stacks_and_other_folders_are_left_to_napari(tmp_path):
     tifffile.imwrite(tmp_path / "stack.ome.tif", np.zeros((7, 40, 50), np.uint8))
-    tifffile.imwrite(tmp_path / "plane.ome.tif", pixels)
-    assert [path.name for path in tmp_path.glob("*.tif") if slide_reader(str(path))] == ["plane.ome.tif"]
+    assert slide_reader(str(tmp_path / "stack.ome.tif")) is slide_reader(str(tmp_path)) is None
+
+
+def test_the_viewer_has_the_scans_and_scales_of_the_command_line(viewer, tmp_path, pixels):
+    workspace, small = Workspace(), pixels[:64, :96]
+    images = ImageLayers(viewer, workspace, Scheduler().lane())
+    tifffile.imwrite(tmp_path / "plain.tif", small, resolution=(40_000, 40_000), resolutionunit="CENTIMETER")
+    scanners.ome(tmp_path / "two.ome.tif", ("label", small), ("a", small, 0.5, 1), ("b", small, 0.3))
+    scanners.ome_zarr(tmp_path / "a.zarr", small)
+    for path in list(tmp_path.iterdir()):
+        viewer.open(path, plugin="napari-histolex")
+    assert {entry.source.path for entry in workspace.images} == set(images_under(tmp_path))
+    for entry in workspace.images:
+        image = read_image(entry.source.path)
+        assert (entry.source.shape, entry.source.microns_per_pixel) == (image.shape[:2], image.microns_per_pixel)
+        assert tuple(images.layer_of(entry).scale) == (image.microns_per_pixel,) * 2
 
 
 def test_a_truncated_slide_is_refused_with_its_cause(viewer, slide):

@@ -10,7 +10,7 @@ from ..base.errors import HistolexError
 from ..base.names import name_key
 from ..base.words import counted
 from ..progress import Progress
-from ..study import Region, TissueClass, read_regions
+from ..study import Image, Region, TissueClass, read_regions
 from ..study.annotation import Annotation
 from ..study.classes import MAX_CLASSES
 from ..study.project.records import ImageEntry
@@ -39,9 +39,9 @@ def current_entry(workspace: Workspace) -> ImageEntry:
     return workspace.current
 
 
-def _read_for_image(path: Path, shape: tuple[int, int]) -> Imported:
+def _read_for_image(path: Path, image: Image) -> Imported:
     """The slow part of an import, for any thread."""
-    found = read_regions(path)
+    found, shape = read_regions(path, image), image.shape[:2]
     frame, shapes = shapely.box(0, 0, shape[1], shape[0]), [region.geometry for region in found]
     inside = shapely.intersects(frame, shapes) & ~shapely.touches(frame, shapes)
     outside, cut = int((~inside).sum()), int((inside & ~shapely.covers(frame, shapes)).sum())
@@ -85,13 +85,13 @@ class Exchange:
 
     def import_regions(self, path: Path) -> None:
         entry = current_entry(self._workspace)
-        shape = entry.source.shape
+        source = entry.source
 
         def use(imported: Imported) -> None:
             _take_in(self._workspace, entry, imported)
             self.jobs.report(imported.notice, failed=imported.misplaced)
 
-        self.jobs.add("Importing", lambda _: _read_for_image(path, shape), use)
+        self.jobs.add("Importing", lambda _: _read_for_image(path, source.open()), use)
 
     def export(self, write: Export, path: Path) -> None:
         self.jobs.add("Exporting", lambda progress: write(path, progress), lambda _: self.jobs.report(f"Saved {path}"))

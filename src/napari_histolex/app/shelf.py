@@ -7,10 +7,13 @@ from ..base.errors import HistolexError
 from ..base.words import counted
 from ..progress import Progress
 from ..study.annotation import Annotation
+from ..study.formats.image_files import each_scan
 from ..study.project.images import find_moved, images_under
 from ..study.project.records import ImageEntry, ImageSource
 from .scheduler import Jobs
 from .workspace import Workspace
+
+_MOST_NAMED = 3
 
 type _Opened = tuple[dict[Path, ImageSource], list[str]]
 
@@ -35,7 +38,7 @@ class Shelf:
         workspace = self._workspace
 
         def work(progress: Progress) -> tuple[list[ImageEntry], list[str]]:
-            labels = {path.resolve(): label for path, label in find().items()}
+            labels = {scan.resolve(): label for path, label in find().items() for scan in each_scan(path)}
             if not labels:
                 raise HistolexError("There are no images there; choose PNG, JPEG, TIFF or slide files.")
             sources, problems = _open_all(labels, progress)
@@ -85,7 +88,7 @@ class Shelf:
         self._jobs.add("Looking for the images", work, link)
 
     def _report(self, done: str, problems: list[str]) -> None:
-        left_out = f" Left out {counted(len(problems), 'file')}. {problems[0]}" if problems else ""
+        left_out = f" Left out {counted(len(problems), 'file')}. {' '.join(problems[:_MOST_NAMED])}" if problems else ""
         self._jobs.report(done + left_out, failed=bool(problems))
 
 

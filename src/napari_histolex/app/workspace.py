@@ -245,8 +245,8 @@ class Workspace:
 
     def _give(self, entry: ImageEntry, source: ImageSource) -> None:
         size = (entry.is_labelled and entry.source.microns_per_pixel) or source.microns_per_pixel
-        entry.source, entry.replacement = replace(source, microns_per_pixel=size), None
-        entry.annotation.resize(source.shape)
+        entry.take(replace(source, microns_per_pixel=size))
+        entry.replacement = None
 
     def notice_replaced_files(self) -> None:
         """Stop using the pixels of files that now hold something else."""

@@ -1,5 +1,6 @@
 """Comparing and sorting the names that people type."""
 
+import ntpath
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -32,6 +33,17 @@ def unique_names(names: Sequence[str]) -> list[str]:
             numbers[key] = count(2)
             unique.append(name)
     return unique
+
+
+def file_stem(name: str, most: int = 80) -> str:
+    """As nearly `name` as every file system allows, whatever is put after it.
+
+    >>> file_stem("Tumor: 1+"), file_stem("aux"), file_stem("COM1.left")
+    ('Tumor_1', '_aux', '_COM1.left')
+    """
+    stem = re.sub(r"[^\w.-]+", "_", name).strip("._-")[:most].rstrip(".")
+    stem = stem.encode()[:160].decode(errors="ignore")  # a name has at most 255 bytes
+    return f"_{stem}" if ntpath.isreserved(stem) else stem
 
 
 def header_key(name: str) -> str:

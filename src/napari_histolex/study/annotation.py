@@ -94,7 +94,8 @@ class Annotation:
             polygons, codes = self._now
             kept = np.array([is_ignore(name) or not only_ignored for name in self._names], bool)[codes]
             digest = hashlib.blake2b(repr([self._names[code] for code in codes[kept].tolist()]).encode())
-            digest.update(shapely.get_coordinates(polygons[kept]).tobytes())
+            # Saving them in another program's coordinates costs the last bits.
+            digest.update(np.rint(shapely.get_coordinates(polygons[kept]) * 4096 + 0.123).astype(np.int64).tobytes())
             self._digests[only_ignored] = digest.hexdigest()[:24]
         return self._digests[only_ignored]
 

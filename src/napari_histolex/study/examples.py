@@ -13,6 +13,7 @@ from ..base.errors import HistolexError
 from .classes import TissueClass, default_color, is_ignore, with_new_classes
 from .formats.drawings import RegionFile
 from .formats.image_files import as_image
+from .frames import Frame
 from .images import Image
 from .labels import GivenLabels, Labels, MarkedImage, Regions, as_labels
 from .masks import Mask
@@ -48,7 +49,7 @@ class Example:
     def __init__(
         self, image: Image, labels: GivenLabels, patient: str | None = None, diagnosis: str | None = None
     ) -> None:
-        labels = as_labels(labels.on(image) if isinstance(labels, RegionFile) else labels)
+        labels = as_labels(labels.on(image) if isinstance(labels, RegionFile | Mask) else labels)
         labels.check(image)
         vars(self).update(image=image, labels=labels, patient=patient, diagnosis=diagnosis)
 
@@ -144,7 +145,7 @@ class Study:
         examples = [
             Example(
                 as_image(image, name=_name(image, index)),
-                _named_labels(label, names),
+                _named_labels(label, names, of_file=isinstance(image, str | os.PathLike)),
                 None if patients is None else str(list(patients)[index]),
             )
             for index, (image, label) in enumerate(zip(images, labels, strict=True))
@@ -162,7 +163,9 @@ def _are_regions(labels: Any) -> bool:
     return isinstance(labels, Sequence) and len(labels) > 0 and all(isinstance(item, Region) for item in labels)
 
 
-def _named_labels(label: Any, names: dict[int, str] | None) -> GivenLabels:
+def _named_labels(label: Any, names: dict[int, str] | None, *, of_file: bool) -> GivenLabels:
+    if of_file and _are_regions(label) and not isinstance(label, RegionFile):
+        return RegionFile(label, frame=Frame.UPRIGHT)
     if isinstance(label, Mask) or _are_regions(label) or (isinstance(label, list) and not label):
         return label
     if isinstance(label, os.PathLike) or np.ndim(label):

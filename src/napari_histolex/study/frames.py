@@ -13,6 +13,8 @@ TURNS = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, -
 class Frame(StrEnum):
     """What x and y count in a region file. An image has a 3×3 matrix from each to its own pixels."""
 
+    #: An `Image`'s own pixels, which are upright and square.
+    SQUARE = "square"
     #: The file's pixels as a picture viewer shows them. Masks are in these.
     UPRIGHT = "upright"
     #: The file's pixels whatever its orientation tag, from the corner of the scanned area: QuPath, ImageScope, HALO.
@@ -44,3 +46,8 @@ def turning(shape: tuple[int, ...], orientation: int) -> np.ndarray:
 
 def moved(shapes: ArrayLike, matrix: np.ndarray) -> np.ndarray:
     return shapely.transform(np.array(shapes, object), lambda points: points @ matrix[:2, :2].T + matrix[:2, 2])
+
+
+def nearest_rows(height: int, new_height: int) -> np.ndarray:
+    """The row to take for each row of a mask that is stretched or squeezed in height."""
+    return ((np.arange(new_height) + 0.5) * height / new_height).astype(np.intp)

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,11 @@ from skimage import measure
 from ..base.errors import HistolexError
 from ..base.files import existing_file
 from .classes import MAX_CLASSES, is_ignore
-from .formats.image_files import TIFF_SUFFIXES, open_picture, picture_values, tiff_orientation, upright
+from .formats.image_files import TIFF_SUFFIXES
 from .formats.levels import MAX_DECODED_BYTES, reading
+from .formats.pictures import open_picture, picture_values
+from .formats.tiffs import tiff_orientation
+from .frames import nearest_rows, upright
 from .images import Image
 from .labels import Labels, Painter, Pieces
 from .windows import Window
@@ -34,6 +38,7 @@ class Mask:
     """
 
     whole = None
+    _rows: np.ndarray | slice = slice(None)
 
     def __init__(self, source: Any, names: Mapping[int, str] | None = None) -> None:
         self._source = existing_file(source, "mask") if isinstance(source, str | os.PathLike) else source
@@ -56,6 +61,14 @@ class Mask:
                 "add it to the classes or set those pixels to 0."
             )
 
+    def on(self, image: Image) -> Mask:
+        """The mask in the square pixels of an image whose file has oblong ones."""
+        if self.shape != image.file_shape or self.shape == image.shape[:2]:
+            return self
+        mask = copy(self)
+        mask.shape, mask._rows = image.shape[:2], nearest_rows(self.shape[0], image.shape[0])
+        return mask
+
     def labels(self, class_names: Sequence[str]) -> np.ndarray:
         """`i + 1` for `class_names[i]`, and 0 elsewhere."""
         lookup = np.zeros(max(self.names, default=0) + 1, np.uint8)
@@ -71,7 +84,7 @@ class Mask:
         if self.shape != image.shape[:2]:
             raise HistolexError(
                 f"{self.title} is {self.shape[1]}×{self.shape[0]} pixels but its image {image.name or 'here'} is "
-                f"{image.shape[1]}×{image.shape[0]}; export it at the image's size."
+                f"{image.file_shape[1]}×{image.file_shape[0]}; export it at the image's size."
             )
 
     def painter(self, names: Sequence[str]) -> Painter:
@@ -119,7 +132,7 @@ class Mask:
                     f"{self.title} holds other values than whole numbers from 0 to {MAX_VALUE}; relabel it."
                 )
             values = values.astype(np.uint16)
-        return values if values.ndim == 2 else self._one_channel(values)
+        return (values if values.ndim == 2 else self._one_channel(values))[self._rows]
 
     def _one_channel(self, values: np.ndarray) -> np.ndarray:
         if values.shape[2] in (2, 4):

@@ -19,8 +19,9 @@ from .checksums import checksum
 from .classes import MAX_CLASSES, TissueClass, default_color
 from .examples import Example, Study
 from .formats.drawings import RegionFile
-from .formats.image_files import read_image
+from .formats.image_files import each_scan, read_image
 from .formats.region_files import REGION_SUFFIXES, read_regions
+from .formats.scans import scan_path, split_scan
 from .masks import MAX_VALUE, Mask, color_value
 from .transaction import finish_transaction
 
@@ -68,7 +69,7 @@ class StudyRow:
 
 
 class StudyTable:
-    """The rows of a study table, or of the `study.csv` in a folder, and the classes beside it. No image is opened."""
+    """The rows of a study table, or of the `study.csv` in a folder, and the classes beside it. No pixels are read."""
 
     def __init__(self, path: PathLike, encoding: str | None = None) -> None:
         path, finder = Path(path), FileFinder()
@@ -89,7 +90,7 @@ class StudyTable:
             with in_row(path, line):
                 row = StudyRow(
                     line,
-                    file(cells["image"]),
+                    _with_scan(file(cells["image"]), _scan_in(own_cells.get(line, {}))),
                     file(cells["regions"]) if "regions" in cells else None,
                     self._spelt(cells["class"]) if "class" in cells else None,
                     patient_spelt(cells["patient"]) if "patient" in cells else None,
@@ -118,9 +119,23 @@ class StudyTable:
                 return found
             return Mask(row.regions, self.values or None)
 
+    def scans(self) -> list[StudyRow]:
+        """The rows, with one for each scan where a row names none of a file's several.
+
+        Regions cannot belong to several, so a row that has some means the first, and `notes` says so.
+        """
+        rows = []
+        for row in self.rows:
+            if len(scans := each_scan(row.image)) > 1 and (row.regions or row.analysis or row.checksum):
+                note = f"{row.image.name} has {len(scans)} scans and row {row.line} means the first; to mean another, "
+                self.notes.append(f"{note}write it as {scans[1].name}.")
+                scans = [row.image]
+            rows += [replace(row, image=scan) for scan in scans]
+        return rows
+
     def study(self) -> Study:
         examples = []
-        for row in self.rows:
+        for row in self.scans():
             labels = self.labels(row)
             with in_row(self.path, row.line):
                 image = read_image(row.image, microns_per_pixel=row.microns_per_pixel)
@@ -173,6 +188,15 @@ class FileFinder:
             for entry in folder.iterdir():
                 names.setdefault(plain_text(entry.name), []).append(entry.name)
         return names
+
+
+def _scan_in(cells: Mapping[str, str]) -> str | None:
+    return next((text for name, text in cells.items() if header_key(name) == "scan" and not means_empty(text)), None)
+
+
+def _with_scan(path: Path, scan: str | None) -> Path:
+    """A column of that name may be the user's own, beside files that have only one scan."""
+    return scan_path(path, scan) if scan and split_scan(path)[1] is None and len(each_scan(path)) > 1 else path
 
 
 def means_empty(text: str) -> bool:

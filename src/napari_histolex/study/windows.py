@@ -48,6 +48,9 @@ class Window(NamedTuple):
         """The common part, whose shape is not positive where there is none."""
         return Window(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
+    def meets(self, other: Window) -> bool:
+        return min(self.overlap(other).shape) > 0
+
     def in_cells(self, size: float) -> Window:
         """The cells of `size` pixels that this window touches."""
         return Window(*(math.floor(edge / size) for edge in self[:2]), *(math.ceil(edge / size) for edge in self[2:]))
@@ -85,3 +88,13 @@ class Window(NamedTuple):
 def grid_shape(shape: Sequence[int], cell: int) -> tuple[int, int]:
     """How many cells cover `shape`, the last of them overhanging."""
     return -(-shape[0] // cell), -(-shape[1] // cell)
+
+
+def whole_downsample(full: Sequence[int], level: Sequence[int]) -> int | None:
+    """The whole number by which a pyramid's level was shrunk, if its size is what that gives after rounding.
+
+    >>> whole_downsample((4443, 3567), (2221, 1783)), whole_downsample((1000, 500), (400, 200))
+    (2, None)
+    """
+    whole = max(round(max(full) / max(level)), 1)
+    return whole if all(abs(size / whole - shrunk) < 1 for size, shrunk in zip(full, level, strict=True)) else None

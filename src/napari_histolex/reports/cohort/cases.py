@@ -15,8 +15,10 @@ from ...base.names import header_key, name_key
 from ...sheets.spreadsheet import TABLE_SUFFIXES
 from ...study import Labels, Region, read_image, read_regions
 from ...study.classes import is_ignore
+from ...study.formats.image_files import each_scan
 from ...study.formats.region_files import REGION_SUFFIXES
-from ...study.formats.slide_parts import dicom_series
+from ...study.formats.slide_parts import slide_key
+from ...study.formats.zarrs import is_zarr
 from ...study.labels import Regions
 from ...study.masks import Mask
 from ...study.project.images import images_under
@@ -59,8 +61,8 @@ class Case:
         listed = any(is_ignore(name) or name_key(name) in keys for name in values.values())
         if not (listed if values else any(key.startswith("class ") for key in keys)):  # as unnamed values are called
             return Regions()
-        mask = Mask(self.regions, values or None)
-        mask.check(read_image(self.path))
+        mask = Mask(self.regions, values or None).on(image := read_image(self.path))
+        mask.check(image)
         return Mask(mask.labels(mask.label_names), dict(enumerate(mask.label_names, 1)))
 
     def ignored(self) -> list[Region]:
@@ -85,7 +87,10 @@ def find_cases(inputs: Iterable[PathLike]) -> list[Case]:
     """Each image once, in the order given. A folder also stands for the rows of its `study.csv`."""
     found: list[Case] = []
     for path in map(Path, inputs):
-        cases = _scan(path) if path.is_dir() else _rows(path) if path.suffix.lower() in TABLE_SUFFIXES else [Case(path)]
+        if path.is_dir() and not is_zarr(path):
+            cases = _scan(path)
+        else:
+            cases = _rows(path) if path.suffix.lower() in TABLE_SUFFIXES else list(map(Case, each_scan(path)))
         if not cases:
             raise HistolexError(f"{path} holds no images; give images or slides, their folder or a study table.")
         found += cases
@@ -94,13 +99,13 @@ def find_cases(inputs: Iterable[PathLike]) -> list[Case]:
     for case in found:
         real = os.path.realpath(case.path)
         if case.table or real not in masks:
-            slide = dicom_series(case.path) or real
+            slide = slide_key(case.path) or real
             slides[slide] = _merged(slides.get(slide, case), case)
     return list(slides.values())
 
 
 def _rows(table: Path) -> list[Case]:
-    rows, finder = StudyTable(table).rows, FileFinder()
+    rows, finder = StudyTable(table).scans(), FileFinder()
     # The same header may stand over a number of cells, which is the user's own column.
     names = (
         name for row in rows for name, text in row.others.items() if text.strip('"').lower().endswith(CELL_SUFFIXES)

@@ -1,6 +1,7 @@
 """The work on each image, sent to a Dask cluster. Workers only read: their results come back to be written here."""
 
 import os
+import platform
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ from typing import Any
 
 from ...base.errors import HistolexError
 from ...progress import Progress
+from ...study.formats.scans import split_scan
 from ...tissue import TissueModel
 from .work import Failure, Job, Outputs, Task, classify
 
@@ -117,7 +119,8 @@ class Cluster:
             self.client.wait_for_workers(1, timeout=JOIN_SECONDS)
         if not self._threads():
             raise HistolexError(f"The scheduler at {self.address} has no workers; start some with dask worker.")
-        paths = [task.path for task in tasks]
+        self._check_pythons()
+        paths = [split_scan(task.path)[0] for task in tasks]
         try:
             answers = self.client.run(_view_of, paths, on_error="return")
         except Exception as error:
@@ -134,6 +137,18 @@ class Cluster:
                         f"The worker {worker} cannot see the same file at {path}; "
                         "put the images on storage that every worker has under the same path."
                     )
+
+    def _check_pythons(self) -> None:
+        """Dask sends work as Python's bytecode, which only the same version can run."""
+        try:
+            versions = self.client.get_versions()
+        except Exception as error:
+            raise self._broken(error) from error
+        machines = {"scheduler": versions["scheduler"]} | {f"worker {at}": v for at, v in versions["workers"].items()}
+        own = ".".join(platform.python_version_tuple()[:2])
+        for machine, stated in machines.items():
+            if (theirs := ".".join(stated["host"]["python"].split(".")[:2])) != own:
+                raise HistolexError(f"The {machine} runs Python {theirs} and this is {own}; use one version on both.")
 
 
 def _connect(address: str) -> Any:

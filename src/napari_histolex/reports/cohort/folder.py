@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from ...base.errors import HistolexError
 from ...base.files import atomic_write, check_output_folder
+from ...base.names import file_stem
 from ...study.formats.image_files import OVERLAY_SUFFIX
 from .cases import Case
 from .work import Failure, Outputs, Result, Task
@@ -34,7 +35,7 @@ class _Record(BaseModel):
 def output_name(image: Path) -> str:
     """Depends on nothing but where the image is, so that other inputs never change it."""
     real = Path(os.path.realpath(image))
-    stem = re.sub(r"[^\w.-]", "_", real.stem)[:50].lstrip(".-")
+    stem = file_stem(real.stem, 50)
     return f"{stem or 'image'}-{hashlib.sha256(os.fsencode(real)).hexdigest()[:10]}"
 
 

@@ -17,8 +17,10 @@ from ...base.parallel import n_cores, parallel_map
 from ...progress import Progress
 from ...sheets.spreadsheet import sheet_text, write_sheet
 from ...study import read_analysis_regions, read_image
+from ...study.formats.image_files import existing_image
 from ...study.formats.levels import reading
-from ...study.formats.slide_parts import companions
+from ...study.formats.scans import split_scan
+from ...study.formats.slide_parts import files_of
 from ...tissue import MeasureSettings, TissueModel, read_cells
 from .cases import Case
 from .charts import group_column
@@ -71,7 +73,9 @@ def predict_cohort(
     """
     if microns_per_pixel is not None and not 0 < microns_per_pixel < math.inf:
         raise HistolexError(f"The pixel size is {microns_per_pixel}; give a positive number of microns.")
-    if cases and not any(os.path.lexists(case.path) for case in cases):  # a mistyped path must not cost the summaries
+    if cases and not any(
+        os.path.lexists(split_scan(case.path)[0]) for case in cases
+    ):  # a mistyped path must not cost the summaries
         existing_file(cases[0].path, "image or folder")
     progress, output, model_file = progress or Progress(), OutputFolder(Path(folder)), _file_bytes(model)
     output.check(cases)
@@ -134,10 +138,11 @@ def _file_bytes(model: TissueModel) -> bytes:
 
 def _task(case: Case, name: str, causes: tuple[str, str], microns_per_pixel: float | None) -> Task:
     """`causes` stand for how the model classifies, and for how it measures."""
-    path, size = existing_file(case.path, "image").absolute(), case.microns_per_pixel or microns_per_pixel
+    existing_image(case.path)
+    path, size = case.path.absolute(), case.microns_per_pixel or microns_per_pixel
     shapes = [(region.class_name, region.geometry.wkb_hex) for region in case.ignored()]
     with reading(path):
-        image = [*map(_stamp, [path, *companions(path)]), size and float(size)]
+        image = [*map(_stamp, files_of(path)), size and float(size)]
         others = [_stamp(existing_file(file, "file")) for file in case.files()]
     map_key = _digest(repr((version("napari-histolex"), causes[0], image, shapes)).encode())
     roles = [file is None for file in (case.regions, case.analysis, case.cells)]

@@ -1,67 +1,126 @@
 """Opening image files: the header at once, the pixels when they are first needed."""
 
 import os
-import re
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
-import imagecodecs
 import numpy as np
-import PIL.ExifTags
-import PIL.Image
-import PIL.ImageFile
 import tifffile
 
 from ...base.errors import HistolexError
-from ...base.files import SOFTWARE, PathLike, existing_file, file_stamp
+from ...base.files import SOFTWARE, PathLike, existing_file
 from ..images import Image
-from .levels import FileLevel, SlideLevel, TiffLevel, WholeLevel, check_whole, open_slide, reading
+from .levels import reading
+from .pictures import open_picture, picture_scan
+from .scans import Scan, chosen_scan, scan_path, split_scan
+from .slides import slide_scan
+from .tiffs import tiff_scans
+from .zarrs import is_zarr, zarr_scans
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".qptiff", ".btf", ".tf2", ".tf8")
-SLIDE_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".dcm", ".bif", ".vms", ".svslide")
+SLIDE_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".dcm", ".bif", ".vms", ".vmu", ".svslide")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".jp2", *TIFF_SUFFIXES, *SLIDE_SUFFIXES)
 OVERLAY_SUFFIX = ".overlay.png"
 
-_MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "\\u00B5m": 1.0, "um": 1.0, "micron": 1.0, "microns": 1.0, "mm": 1e3}
-# Coarser than this is a printing resolution such as 300 dpi, not a microscope's.
-_COARSEST_MICRONS = 20.0
-_PHOTOMETRIC = tifffile.PHOTOMETRIC
-_GREY_OR_RGB = (_PHOTOMETRIC.MINISBLACK, _PHOTOMETRIC.MINISWHITE, _PHOTOMETRIC.RGB)
-_ALPHAS = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
-# For each orientation tag: whether rows and columns change places, and then the direction of each.
-_TURNS = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, -1), 7: (1, -1, -1), 8: (1, -1, 1)}
+_BIO_FORMATS = "export it as OME-TIFF from QuPath, or convert it to OME-Zarr with bioformats2raw"
+_OWN_VIEWER = "export it as SVS or TIFF with the scanner's own software"
+#: The formats that cannot be read, each with its name and the way to convert it.
+UNREAD_FORMATS = {
+    ".czi": ("Zeiss CZI", _BIO_FORMATS),
+    ".zvi": ("Zeiss ZVI", _BIO_FORMATS),
+    ".vsi": ("Olympus VSI", _BIO_FORMATS),
+    ".oir": ("Olympus OIR", _BIO_FORMATS),
+    ".nd2": ("Nikon ND2", _BIO_FORMATS),
+    ".lif": ("Leica LIF", _BIO_FORMATS),
+    ".isyntax": ("Philips iSyntax", "convert it to OME-Zarr with isyntax2raw, or export it as Philips TIFF"),
+    ".i2syntax": ("Philips iSyntax", _OWN_VIEWER),
+    ".kfb": ("KFBIO KFB", _OWN_VIEWER),
+    ".sdpc": ("Sqray SDPC", _OWN_VIEWER),
+    ".mdsx": ("Motic MDSX", _OWN_VIEWER),
+    ".heic": ("HEIC", "export it as JPEG or PNG"),
+}
 
 
-def read_image(path: PathLike, *, microns_per_pixel: float | None = None) -> Image:
-    """Open an image file lazily. `microns_per_pixel` overrides the pixel size that the file states."""
-    path = existing_file(path, "image")
-    suffix = path.suffix.lower()
+def read_image(path: PathLike, *, microns_per_pixel: float | None = None, scan: int | str | None = None) -> Image:
+    """Open an image file, a slide or an OME-Zarr folder. Its pixels are read when they are needed.
+
+    Parameters
+    ----------
+    path
+        The file. It may end in the scan, as in ``slide.ome.tif#2``.
+    microns_per_pixel
+        The width of a pixel, in place of the one that the file states.
+    scan
+        The number, from 1, or the name of one of the file's scans. Without it, the first is read. A slide's label and
+        overview are no scans.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "a.ome.tif"
+    >>> tifffile.imwrite(path, np.ones((20, 30, 3), np.uint8), metadata={"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5})
+    >>> image = read_image(path)
+    >>> image.shape, image.microns_per_pixel
+    ((20, 30, 3), 0.5)
+    """
+    path = scan_path(Path(path), scan)
+    file, wanted = split_scan(path)
+    return chosen_scan(scans_in(file), wanted, file).image(path.name, microns_per_pixel)
+
+
+def existing_image(path: Path, what: str = "image") -> Path:
+    """The file or OME-Zarr folder that holds the image."""
+    file, _ = split_scan(path)
+    return file if is_zarr(file) else existing_file(file, what)
+
+
+def scans_in(path: Path) -> list[Scan]:
+    path, suffix = existing_image(path), path.suffix.lower()
+    if suffix in UNREAD_FORMATS:
+        name, remedy = UNREAD_FORMATS[suffix]
+        raise HistolexError(f"The image {path} is in the format {name}, which Histolex cannot read; {remedy}.")
     with reading(path):
-        if suffix in SLIDE_SUFFIXES:
-            levels, stated = _open_slide(path)
-        else:
-            levels, stated = _open_tiff(path) if suffix in TIFF_SUFFIXES else (_open_picture(path), None)
-    return Image(levels, microns_per_pixel=microns_per_pixel or stated, name=path.name)
+        if path.is_dir():
+            return zarr_scans(path)
+        if suffix in (*TIFF_SUFFIXES, ".svs"):
+            return tiff_scans(path)
+        return [slide_scan(path) if suffix in SLIDE_SUFFIXES else picture_scan(path)]
+
+
+def each_scan(path: Path) -> list[Path]:
+    """A path for each scan of a file that has several, and otherwise the path itself."""
+    if path.suffix.lower() in TIFF_SUFFIXES or is_zarr(path):
+        with suppress(HistolexError):  # a damaged image is named when it is opened
+            if split_scan(path)[1] is None and (count := len(scans_in(path))) > 1:
+                return [scan_path(path, number) for number in range(1, count + 1)]
+    return [path]
 
 
 def as_image(data: Any, *, microns_per_pixel: float | None = None, name: str = "") -> Image:
-    """An `Image` from a path, an array (NumPy, Dask, Zarr), a list of pyramid levels or another `Image`."""
+    """Make an `Image` of whatever holds pixels.
+
+    Parameters
+    ----------
+    data
+        A path, an array (NumPy, Dask, Zarr), a list of pyramid levels or another `Image`.
+    microns_per_pixel, name
+        In place of those that it has.
+
+    Examples
+    --------
+    >>> as_image(np.zeros((3, 20, 30)), microns_per_pixel=0.5).shape
+    (20, 30, 3)
+    """
     if isinstance(data, str | os.PathLike):
         data = read_image(data)
     if isinstance(data, Image):
-        if microns_per_pixel is None and not name:
-            return data
-        size = data.microns_per_pixel if microns_per_pixel is None else microns_per_pixel
-        return Image(data.levels, microns_per_pixel=size, name=name or data.name)
+        return data if microns_per_pixel is None and not name else data.described(microns_per_pixel, name)
     if isinstance(data, Sequence) and len(data) and len(getattr(data[0], "shape", ())) >= 2:
         levels = list(data)
     else:
         levels = [data if hasattr(data, "dtype") else np.asarray(data)]
-    return Image(levels, microns_per_pixel=microns_per_pixel, name=name)
+    return Image(levels, microns_per_pixel=microns_per_pixel, name=name, whiten_fill=True)
 
 
 def is_own_picture(path: Path) -> bool:
@@ -75,109 +134,6 @@ def is_own_picture(path: Path) -> bool:
         if path.suffix.lower() in TIFF_SUFFIXES:
             with tifffile.TiffFile(path) as tiff:
                 page = tiff.pages.first
-                is_mask = page.photometric == _PHOTOMETRIC.PALETTE and '"classes": [' in page.description
+                is_mask = page.photometric == tifffile.PHOTOMETRIC.PALETTE and '"classes": [' in page.description
                 return is_mask or page.software == SOFTWARE
     return False
-
-
-def open_picture(path: Path) -> PIL.ImageFile.ImageFile:
-    # Pillow warns at half the size that it refuses, and stitched fields of view are that large.
-    with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
-        return PIL.Image.open(path)
-
-
-def picture_values(path: Path) -> np.ndarray:
-    """The pixels as grey or RGB at their own depth, with any transparency as a last channel."""
-    with open_picture(path) as picture:
-        # Pillow keeps only the upper byte of deep colours, which leaves little of 12 bits stored in 16.
-        if picture.format == "PNG" and ";16" in str(picture.tile[0].args):
-            return imagecodecs.png_decode(path.read_bytes())
-        if picture.format == "JPEG2000" and picture.mode in ("RGB", "RGBA"):
-            return imagecodecs.jpeg2k_decode(path.read_bytes())
-        if picture.has_transparency_data:
-            return np.asarray(picture.convert("RGBA"))
-        plain = picture.mode in ("1", "L", "RGB", "F") or picture.mode.startswith("I")
-        return np.asarray(picture if plain else picture.convert("RGB"))
-
-
-def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    swapped, down, across = _TURNS.get(orientation, (0, 1, 1))
-    return (pixels.swapaxes(0, 1) if swapped else pixels)[::down, ::across]
-
-
-def tiff_orientation(series: tifffile.TiffPageSeries) -> int:
-    """Slide viewers pass over the tag, so a pyramid's regions are in the pixels as they are stored."""
-    return 1 if series.is_pyramidal else series.keyframe.tags.valueof("Orientation", 1)
-
-
-def _whole(path: Path, shape: Sequence[int], orientation: int, decode: Callable[[], np.ndarray]) -> list[FileLevel]:
-    """`decode` gives 8-bit RGB of `shape`, as it is stored."""
-    shape = upright(np.empty((*shape[:2], 0)), orientation).shape[:2]
-    return [WholeLevel(path, (*shape, 3), np.uint8, lambda: upright(decode(), orientation))]
-
-
-def _open_picture(path: Path) -> list[FileLevel]:
-    with open_picture(path) as picture:
-        # Pillow itself turns a TIFF, and asking a PNG for its orientation would decode it.
-        tags = {} if picture.format in ("PNG", "TIFF") else picture.getexif()
-        orientation = tags.get(PIL.ExifTags.Base.Orientation, 1)
-        return _whole(path, picture.size[::-1], orientation, lambda: Image([picture_values(path)]).read())
-
-
-def _open_tiff(path: Path) -> tuple[list[FileLevel], float | None]:
-    with tifffile.TiffFile(path) as tiff:
-        check_whole(path, tiff.pages[:1])
-        series, size = tiff.series[0], _tiff_pixel_size(tiff)
-        page, orientation = series.keyframe, tiff_orientation(series)
-        # tifffile gives other colour spaces as they are stored, except that a codec such as JPEG undoes its YCbCr.
-        undone = page.photometric == _PHOTOMETRIC.YCBCR and page.compression in tifffile.TIFF.IMAGE_COMPRESSIONS
-        if not (page.photometric in _GREY_OR_RGB or undone):
-            return _open_picture(path), size
-        channels = _tiff_channels(path, series)
-        levels: list[FileLevel] = [TiffLevel(path, list(level.pages), channels) for level in series.levels]
-    inverted = page.photometric == _PHOTOMETRIC.MINISWHITE
-    if not inverted and orientation not in _TURNS:
-        return levels, size
-    stored = Image(levels)
-    return _whole(path, stored.shape, orientation, lambda: 255 - stored.read() if inverted else stored.read()), size
-
-
-def _tiff_channels(path: Path, series: tifffile.TiffPageSeries) -> int:
-    """How many of the stored channels are colour and transparency. Stacks and fluorescence are neither."""
-    page = series.keyframe
-    channels = series.size // (page.imagelength * page.imagewidth)
-    is_stack = page.imagedepth > 1 or any(
-        axis in "ZT" and size > 1 for axis, size in zip(series.axes, series.shape, strict=True)
-    )
-    if page.photometric == _PHOTOMETRIC.RGB and channels == page.samplesperpixel and not is_stack:
-        channels = 4 if page.extrasamples[:1] and page.extrasamples[0] in _ALPHAS else 3
-    elif is_stack or not (channels in (1, 3) or (channels == 2 and set(page.extrasamples) & set(_ALPHAS))):
-        raise HistolexError(f"The image {path} has shape {series.shape}; export one grey, RGB or RGBA plane.")
-    if None in series.pages:
-        raise HistolexError(f"The image {path} lacks some of its planes; copy it again.")
-    return channels
-
-
-def _open_slide(path: Path) -> tuple[list[FileLevel], float | None]:
-    if path.suffix.lower() == ".svs":
-        with tifffile.TiffFile(path) as tiff:
-            check_whole(path, tiff.pages[:1])
-    slide = open_slide(path, file_stamp(path))
-    size = float(slide.properties.get("openslide.mpp-x", 0))
-    levels: list[FileLevel] = [SlideLevel(path, level) for level in range(slide.level_count)]
-    return levels, size if 0 < size < _COARSEST_MICRONS else None
-
-
-def _tiff_pixel_size(tiff: tifffile.TiffFile) -> float | None:
-    page = tiff.pages.first
-    with suppress(ParseError, KeyError):  # the tags below may still state it
-        images = tifffile.xml2dict(tiff.ome_metadata or "")["OME"]["Image"]
-        pixels = (images[0] if isinstance(images, list) else images)["Pixels"]
-        return float(pixels["PhysicalSizeX"]) * _MICRONS.get(pixels.get("PhysicalSizeXUnit", "µm"), 0) or None
-    if found := re.search(r"\|\s*MPP\s*=\s*([\d.]+)", page.description):
-        return float(found[1]) or None
-    microns = {2: 25_400.0, 3: 10_000.0, 4: 1000.0, 5: 1.0}.get(page.resolutionunit)
-    microns = _MICRONS.get((tiff.imagej_metadata or {}).get("unit", ""), microns)
-    if microns and "XResolution" in page.tags and page.resolution[0] > microns / _COARSEST_MICRONS:
-        return microns / page.resolution[0]
-    return None

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,10 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from ...base.errors import HistolexError
-from ...base.files import file_stamp
 from ..windows import Window
 
 MAX_DECODED_BYTES = 4 << 30
+_MOST_UNREAD = 1000  # tiles
 _KEPT_BYTES = 96 << 20
 # Four pieces are kept however large they are, since a few threads may each be working through one.
 _kept = cached(
@@ -37,8 +37,14 @@ def reading(path: Path, what: str = "image") -> Iterator[None]:
 class FileLevel:
     """(rows, columns, channels), indexed with plain slices."""
 
+    #: How many pixels of the largest level lie along one of its own, where its size does not tell.
+    downsample: float | None = None
+
     def __init__(self, path: Path, shape: Sequence[int], dtype: Any) -> None:
         self.path, self.shape, self.dtype = path, tuple(shape), np.dtype(dtype)
+        self.files = [path]
+        #: The damaged tiles that have been met. They read as white.
+        self.unread: set[Window] = set()
 
     def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
         (top, bottom, _), (left, right, _) = index[0].indices(self.shape[0]), index[1].indices(self.shape[1])
@@ -47,6 +53,14 @@ class FileLevel:
 
     def _read(self, window: Window) -> np.ndarray:
         raise NotImplementedError
+
+    def _pass_over(self, tile: Window, error: Exception) -> None:
+        """Go on without a damaged tile, unless the file is more damaged than whole."""
+        self.unread.add(tile.clipped(self.shape))
+        lost = list(self.unread)
+        if len(lost) > _MOST_UNREAD or 2 * sum(each.area for each in lost) > Window.whole(self.shape).area:
+            self.unread.discard(tile.clipped(self.shape))  # so that it fails again
+            raise error
 
     def _check_piece(self, pixels: int) -> None:
         if pixels * self.shape[2] * self.dtype.itemsize > MAX_DECODED_BYTES:
@@ -85,22 +99,28 @@ class TiffLevel(FileLevel):
             (first.tilelength, first.tilewidth) if first.is_tiled else (min(first.rowsperstrip, height), width)
         )
         self._check_piece(self._piece[0] * self._piece[1])
-        self._decode = partial(first.decode, jpegtables=first.jpegtables, jpegheader=first.jpegheader)
+        # Pages may be in several files, and each may have its own JPEG tables.
+        self._decoders = [
+            partial(page.keyframe.decode, jpegtables=page.jpegtables, jpegheader=page.keyframe.jpegheader)
+            for page in pages
+            for _ in range(planes)
+        ]
+        self.files = [_file_of(page, path) for page in pages for _ in range(planes)]
         # For each plane, each piece's offset and length in the file.
         spans = np.array([(page.dataoffsets, page.databytecounts) for page in pages], np.int64)
         self._spans = spans.swapaxes(1, 2).reshape(len(pages) * planes, -1, 2)
-        check_whole(path, pages)
+        check_whole(pages)
         if self._spans.shape[1] < self._reached(Window.whole(self.shape)).area:
             raise HistolexError(f"The image {path} lacks some of its tiles or strips; copy it again.")
 
     def _read(self, window: Window) -> np.ndarray:
-        (height, width), samples = self._piece, self._samples
-        values = np.empty((*window.shape, len(self._spans), samples), self.dtype)
+        height, width = self._piece
+        values = np.empty((*window.shape, len(self._spans), self._samples), self.dtype)
         for plane, row, column in np.ndindex(len(self._spans), *self._reached(window).shape):
             row, column = row + window.top // height, column + window.left // width
             place = Window(row * height, column * width, (row + 1) * height, (column + 1) * width)
             number = row * -(-self.shape[1] // width) + column
-            piece = self._decoded_piece(plane, number, samples)
+            piece = self._decoded_piece(plane, number, place)
             part = window.within(place).clipped(place.shape)
             values[(*place.within(window).clipped(window.shape).slices, plane)] = piece[part.slices]
         return values.reshape(*window.shape, -1)[..., : self.shape[2]]
@@ -112,43 +132,47 @@ class TiffLevel(FileLevel):
         )
 
     @_kept
-    def _decoded_piece(self, plane: int, number: int, samples: int) -> np.ndarray:
+    def _decoded_piece(self, plane: int, number: int, place: Window) -> np.ndarray:
         offset, length = self._spans[plane, number]
-        if not length:  # scanners leave out tiles of bare glass
-            return np.full(
-                (*self._piece, samples), np.iinfo(self.dtype).max if self.dtype.kind == "u" else 1, self.dtype
-            )
-        with self.path.open("rb") as file:
-            file.seek(offset)
-            return self._decode(file.read(length), number)[0][0]
+        if length:  # scanners leave out tiles of bare glass
+            with self.files[plane].open("rb") as file:
+                file.seek(offset)
+                content = file.read(length)
+            try:
+                return self._decoders[plane](content, number)[0][0]
+            except (RuntimeError, ValueError) as error:  # those of imagecodecs and of tifffile
+                self._pass_over(place, error)
+        return np.full((*self._piece, self._samples), white_of(self.dtype), self.dtype)
 
 
-def check_whole(path: Path, pages: Sequence[Any]) -> None:
-    """Refuse a TIFF whose pixels run past its end, before any work is spent on it."""
-    ends = [np.add(page.dataoffsets, page.databytecounts).max() for page in pages]
-    if not ends or max(ends) > path.stat().st_size:
-        raise HistolexError(f"The image {path} is cut short; copy it again.")
+class RawLevel(FileLevel):
+    """A TIFF series whose planes follow each other in the file, without compression."""
 
-
-class SlideLevel(FileLevel):
-    """A level that OpenSlide reads, as RGBA. It starts at the scanned area's corner, as QuPath's coordinates do."""
-
-    def __init__(self, path: Path, level: int) -> None:
-        self._stamp, self._level = file_stamp(path), level
-        slide = open_slide(path, self._stamp)
-        defaults = zip(("x", "y", "width", "height"), (0, 0, *slide.dimensions), strict=True)
-        self._x, self._y, width, height = (int(slide.properties.get(f"openslide.bounds-{k}", v)) for k, v in defaults)
-        self._downsample = slide.level_downsamples[level]
-        super().__init__(path, (*(max(round(size / self._downsample), 1) for size in (height, width)), 4), np.uint8)
+    def __init__(self, path: Path, series: Any, channels: int) -> None:
+        _, _, height, width, samples = series.keyframe.shaped
+        super().__init__(path, (height, width, channels), series.dtype)
+        if series.dataoffset + series.nbytes > path.stat().st_size:
+            raise HistolexError(f"The image {path} is cut short; copy it again.")
+        layout = (series.size // (height * width * samples), height, width, samples)
+        stored = self.dtype.newbyteorder(series.keyframe.parent.byteorder)
+        self._map = partial(np.memmap, path, stored, "r", series.dataoffset, layout)
 
     def _read(self, window: Window) -> np.ndarray:
-        corner = self._x + round(window.left * self._downsample), self._y + round(window.top * self._downsample)
-        return np.asarray(open_slide(self.path, self._stamp).read_region(corner, self._level, window.shape[::-1]))
+        values = np.array(np.moveaxis(self._map()[:, *window.slices], 0, 2), self.dtype, order="C")
+        return values.reshape(*window.shape, -1)[..., : self.shape[2]]
 
 
-@lru_cache(maxsize=4)  # a cohort has more slides than a process may have open files
-def open_slide(path: Path, stamp: tuple[int, ...]) -> Any:
-    """`stamp` tells a file from the one that it replaced."""
-    import openslide
+def white_of(dtype: np.dtype) -> int:
+    return np.iinfo(dtype).max if dtype.kind in "ui" else 1
 
-    return openslide.OpenSlide(path)
+
+def check_whole(pages: Sequence[Any]) -> None:
+    """Refuse a TIFF whose pixels run past its end, before any work is spent on it."""
+    for page in pages:
+        if np.add(page.dataoffsets, page.databytecounts).max() > page.parent.filehandle.size:
+            raise HistolexError(f"The image {page.parent.filehandle.path} is cut short; copy it again.")
+
+
+def _file_of(page: Any, opened: Path) -> Path:
+    file = Path(page.parent.filehandle.path)
+    return opened if file.samefile(opened) else file

@@ -1,6 +1,5 @@
 """Noticing that another program has changed a project's files, and keeping its versions."""
 
-import re
 import shutil
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from ...base.errors import HistolexError
 from ...base.files import atomic_write
+from ...base.names import file_stem
 from ...base.words import listed
 from ..checksums import checksum
 
@@ -62,6 +62,6 @@ class Custody:
 
 def free_path(folder: Path, name: str, suffix: str, taken: Container[Path] = ()) -> Path:
     """A path in `folder` that nothing has yet, named as nearly for `name` as every file system allows."""
-    stem = re.sub(r"[^\w.-]+", "_", name).strip("._-")[:80] or "image"
+    stem = file_stem(name) or "image"
     paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
     return next(path for path in paths if not path.exists() and path not in taken)

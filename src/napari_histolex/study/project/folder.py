@@ -16,8 +16,11 @@ from ...progress import Progress
 from ..annotation import Annotation
 from ..checksums import checksum
 from ..classes import TissueClass, with_new_classes
+from ..formats.drawings import RegionFile
 from ..formats.image_files import IMAGE_SUFFIXES
 from ..formats.region_files import write_regions
+from ..formats.scans import split_scan
+from ..frames import Frame
 from ..images import Image
 from ..masks import Mask
 from ..table import CLASS_FILE, STUDY_COLUMNS, STUDY_FILE, StudyRow, StudyTable
@@ -103,10 +106,14 @@ class ProjectFolder:
         uses, lines = Counter(row.regions for row in table.rows), {row.line for row in table.rows}
         self._notes = [cells for line, cells in self._study.lines.items() if line not in lines]
         self._study.assume_written([*(self._study.lines[row.line] for row in table.rows), *self._notes])
-        for done, row in enumerate(table.rows):
+        scans = table.scans()
+        shares = Counter(row.line for row in scans)
+        for done, row in enumerate(scans):
             if done % 20 == 0:
-                progress.update(done / len(table.rows))
+                progress.update(done / len(scans))
             cells = self._study.lines[row.line]
+            if shares[row.line] > 1:  # each scan gets a row of its own
+                self._study.set(cells := dict(cells), "image", self._reference(row.image))
             entry = self._entry(table, replace(row, image=self._find_image(row.image, cells)), cells)
             source, file = entry.source, Path(os.path.realpath(row.regions or self.folder))
             if in_memory and not source.missing and source.path and source.path.is_relative_to(self.folder):
@@ -130,42 +137,47 @@ class ProjectFolder:
         with suppress(HistolexError):
             found = ImageSource.read(row.image, row.microns_per_pixel)
         notes, mask, regions, unread = self._study.others(cells), None, [], ""
+        image = found.open() if found and row.checksum in (None, found.checksum) else None
+        frame = Frame.SQUARE
         try:
             if row.regions:
                 self.custody.watch(Path(os.path.realpath(row.regions)))
             if isinstance(labels := table.labels(row), Mask):
-                if found and row.checksum in (None, found.checksum):
-                    labels.check(found.open())
+                if image:
+                    (labels := labels.on(image)).check(image)
                 mask, names = labels, list(dict.fromkeys(labels.names.values()))
                 self._classes.note_values(mask.names)
-                regions = trace_labels(mask.labels(names), names)
+                regions, frame = trace_labels(mask.labels(names), names), Frame.SQUARE if image else Frame.UPRIGHT
             else:
-                regions = labels
+                regions = labels = labels.on(image)
+                frame = labels.frame or Frame.SQUARE
         except HistolexError as error:
             unread, notes = str(error), {**notes, "regions": str(row.regions)}
         if row.analysis:  # the row keeps it when the project is saved elsewhere
             notes = {**notes, "analysis": str(row.analysis)}
         own = str(row.regions).endswith(_OWN_REGIONS)
         # Other programs' regions may overhang their image, whereas ours do only once it is replaced.
-        frame = found.shape if found and not (own or mask) and row.checksum in (None, found.checksum) else None
-        annotation = Annotation(frame, regions, apart=own or bool(mask))
+        annotation = Annotation(
+            image.shape[:2] if image and not (own or mask) else None, regions, apart=own or bool(mask)
+        )
         source = ImageSource(row.image.name, None, annotation.shape, row.microns_per_pixel, row.image, row.checksum)
         traced = (mask, annotation.digest()) if mask else None
-        entry = ImageEntry(source, annotation, row.patient, row.label, row.covers_rest, traced, notes, unread)
+        entry = ImageEntry(
+            source, annotation, row.patient, row.label, row.covers_rest, traced, notes, unread, frame=frame
+        )
         if found and entry.suits(found):
-            entry.source = found
-            annotation.resize(found.shape)
+            entry.take(found)
         else:
             entry.replacement = found
         return entry
 
     def _find_image(self, path: Path, cells: Cells) -> Path:
         """An image outside the folder may have stayed where it was, or have moved along with the folder."""
-        if not os.path.lexists(path) and (place := self._read_note(_PLACE_FILE)):
+        if not os.path.lexists(split_scan(path)[0]) and (place := self._read_note(_PLACE_FILE)):
             was, written = Path(os.fsdecode(place)), self._study.get(cells, "image").replace("\\", "/")
             with suppress(ValueError, OSError):  # on another drive, or no path at all
                 for moved in (was / written, self.folder / os.path.relpath(was / written, was)):
-                    if (moved := moved.resolve()).is_file():
+                    if split_scan(moved := moved.resolve())[0].exists():
                         self._study.set(cells, "image", self._reference(moved))
                         return moved
         return Path(os.path.normpath(path))
@@ -242,7 +254,10 @@ class ProjectFolder:
         relinked = any(row.saved and row.saved.source.identity != each.source.identity for each, row in rows.items())
         with transaction(self.folder) as draft_of, self.custody.writing(draft_of) as draft_for:
             for record in redrawn:
-                write_regions(draft_for(self._regions_file(rows[record], record)), record.regions, snapshot.classes)
+                # QuPath can open the file on the same image.
+                regions, image = RegionFile(record.regions, frame=record.frame), record.source.data
+                image = image if isinstance(image, Image) and record.source.path else None
+                write_regions(draft_for(self._regions_file(rows[record], record)), regions, snapshot.classes, image)
             for record, row in rows.items():
                 self._describe(row, record, names)
             if redrawn or relinked or self._study.differs([*cells, *self._notes]):  # untouched until an edit

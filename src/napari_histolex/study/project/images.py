@@ -13,9 +13,11 @@ from ...base.errors import HistolexError
 from ...base.files import atomic_write
 from ...base.names import natural_order
 from ...sheets.spreadsheet import TABLE_SUFFIXES
-from ..formats.image_files import IMAGE_SUFFIXES, is_own_picture, read_image
+from ..formats.image_files import IMAGE_SUFFIXES, UNREAD_FORMATS, each_scan, is_own_picture, read_image
 from ..formats.levels import reading
-from ..formats.slide_parts import companions, dicom_series
+from ..formats.scans import scan_path
+from ..formats.slide_parts import companions, slide_key
+from ..formats.zarrs import is_zarr
 from ..images import Image
 from ..table import StudyTable
 
@@ -27,9 +29,10 @@ _MOST_STUDY_BYTES = 4 << 20  # a larger table among images holds measurements, a
 
 
 def images_under(folder: Path) -> list[Path]:
-    """The images of tissue in a folder and below it, with one file for each slide.
+    """The images of tissue in a folder and below it, with one path for each scan.
 
-    Hidden files, the pictures that Histolex exports and the masks that a study table there names are left out.
+    Hidden files, the pictures that Histolex exports and the masks that a study table there names are left out. Slides
+    in a format that cannot be read are listed, so that opening them names them.
     """
     files, parts = _visible_files(folder), list[Path]()
     for file in files:
@@ -41,8 +44,10 @@ def images_under(folder: Path) -> list[Path]:
                 parts += companions(file)
     excluded, slides = set(map(os.path.realpath, parts)), dict[object, Path]()
     for file in files:
-        if file.suffix.lower() in IMAGE_SUFFIXES and not (os.path.realpath(file) in excluded or is_own_picture(file)):
-            slides.setdefault(dicom_series(file) or file, file)
+        is_image = file.suffix.lower() in (*IMAGE_SUFFIXES, *UNREAD_FORMATS) or is_zarr(file)
+        if is_image and not (os.path.realpath(file) in excluded or is_own_picture(file)):
+            for scan in each_scan(file):
+                slides.setdefault(slide_key(scan) or scan, scan)
     return list(slides.values())
 
 
@@ -52,8 +57,12 @@ def _visible_files(folder: Path) -> list[Path]:
 
     files = []
     for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        files += [Path(parent, name) for name in names if not name.startswith(".")]
+        if is_zarr(Path(parent)):  # it stands for its thousands of chunks
+            files.append(Path(parent))
+            folders.clear()
+        else:
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            files += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(files, key=lambda file: natural_order(file.as_posix()))
 
 
@@ -64,12 +73,13 @@ def find_moved(missing: Iterable[Path], folder: Path) -> dict[Path, Path]:
         by_name[path.name].append(path)
     found = {}
     for old in missing:
-        candidates, depth = by_name[old.name], 1
+        name, scan = (old.name, None) if old.name in by_name or "#" not in old.name else old.name.rsplit("#", 1)
+        candidates, depth = by_name[name], 1
         while len(candidates) > 1 and depth < len(old.parts):
             depth += 1
-            candidates = [path for path in candidates if path.parts[-depth:] == old.parts[-depth:]]
+            candidates = [path for path in candidates if path.parts[-depth:-1] == old.parts[-depth:-1]]
         if len(candidates) == 1:
-            found[old] = candidates[0]
+            found[old] = scan_path(candidates[0], scan)
     return found
 
 

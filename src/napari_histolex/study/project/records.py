@@ -13,9 +13,10 @@ from ..checksums import checksum
 from ..classes import TissueClass
 from ..examples import Example, Study
 from ..formats.image_files import as_image, read_image
+from ..frames import Frame
 from ..images import Image
 from ..masks import Mask
-from ..regions import Region
+from ..regions import Region, moved_regions
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,20 @@ class ImageEntry:
     unread: str = ""
     #: Another picture that stands in place of the labelled one, which counts as missing until the user decides.
     replacement: ImageSource | None = None
+    #: The coordinates of its region file, for as long as there is no image to say where they lie.
+    frame: Frame = Frame.SQUARE
+
+    def take(self, source: ImageSource) -> None:
+        """Give it these pixels, and bring regions that were read without them into place."""
+        self.source = source
+        if isinstance(source.data, Image) and self.frame != Frame.SQUARE:
+            regions = self.annotation.regions()
+            if (moved := moved_regions(regions, source.data.matrix_from(self.frame))) != regions:
+                is_traced = self.mask is not None and self.mask[1] == self.annotation.digest()
+                self.annotation = Annotation(source.shape, moved, apart=True)
+                self.mask = (self.mask[0], self.annotation.digest()) if self.mask and is_traced else None
+        self.frame = Frame.SQUARE
+        self.annotation.resize(source.shape)
 
     @property
     def is_labelled(self) -> bool:
@@ -103,6 +118,7 @@ class ImageEntry:
             self.label,
             bool(self.covers_rest and self.label and len(annotation)),
             bool(len(annotation) or (self.label and not self.unread)),
+            self.frame,
         )
 
 
@@ -120,6 +136,7 @@ class ImageRecord:
     label: str | None
     covers_rest: bool
     teaches: bool
+    frame: Frame = Frame.SQUARE
 
 
 class Saveable(Protocol):

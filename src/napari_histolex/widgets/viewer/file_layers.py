@@ -8,7 +8,7 @@ from napari.layers import Image
 
 from ... import study
 from ...progress import Progress
-from ...study import Window, as_image
+from ...study import Window
 from ...study.project.records import ImageSource
 from .rasters import Level, Tile, pyramid
 
@@ -19,6 +19,8 @@ _READ_SIDE = 4096  # stored pixels along what is read at once
 _WAITING_GREY = 128
 #: How a reader tells napari that it has no layer to add, and that nothing is wrong.
 NO_LAYERS = [(None,)]
+#: The key of `Layer.metadata` for the file, or the scan of one, that a layer made here shows.
+PATH = "histolex_path"
 _shown_by: WeakKeyDictionary[Level, study.Image] = WeakKeyDictionary()
 
 
@@ -42,7 +44,7 @@ class FilePixels:
         for index, level in enumerate(pyramid(self, self._image.shape, np.uint8)):
             if (whole := Window.whole(level.shape)).area <= most:
                 kept[2**index] = _read_in_parts(source, whole, 2**index // source_step, progress)
-                source, source_step, progress = as_image(kept[2**index]), 2**index, progress.quiet()
+                source, source_step, progress = study.Image([kept[2**index]]), 2**index, progress.quiet()
         self._kept = kept
 
     def __call__(self, tile: Tile) -> np.ndarray:

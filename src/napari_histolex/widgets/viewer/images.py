@@ -16,16 +16,16 @@ from ...app.scheduler import Jobs
 from ...app.workspace import Workspace
 from ...study import Window
 from ...study.checksums import checksum
-from ...study.formats.image_files import open_picture
+from ...study.formats.pictures import open_picture
 from ...study.project.records import ImageEntry, ImageSource
 from ..common.relay import post
 from .channels import channels_from, colour_layer, is_channel
-from .file_layers import file_layer, image_behind, physical_scale, redraw
+from .file_layers import PATH, file_layer, image_behind, physical_scale, redraw
 
 #: Keys of `Layer.metadata`: what one of the plugin's own layers shows, and the (classes, regions) an image comes with.
 ROLE, LABELS = "histolex_role", "histolex_labels"
-#: And: that a layer is a channel of a colour image made here, and the file of such an image.
-_JOINED, _PATH = "histolex_joined", "histolex_path"
+#: And: that a layer is hidden behind one that was made here from it.
+_JOINED = "histolex_joined"
 
 
 def placement(layer: Layer) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def _name(layer: Layer, plane: tuple[int, ...]) -> str:
 
 
 def _path(layer: Layer) -> Path | None:
-    return Path(layer.source.path).resolve() if layer.source.path else layer.metadata.get(_PATH)
+    return layer.metadata.get(PATH) or (Path(layer.source.path).resolve() if layer.source.path else None)
 
 
 def _is_turned(path: Path) -> bool:
@@ -251,7 +251,7 @@ class ImageLayers:
         for channel in channels:
             channel.metadata[_JOINED], channel.visible = True, False
         name = path.name if (path := _path(first)) else f"{first.name}, in colour"
-        layers.append(colour_layer(channels, name=name, metadata={_PATH: path}, **placement(first)))
+        layers.append(colour_layer(channels, name=name, metadata={PATH: path}, **placement(first)))
 
     def _adopt(self, layer: Layer, *, chosen: bool = True) -> None:
         if not isinstance(layer, Image) or ROLE in layer.metadata:
