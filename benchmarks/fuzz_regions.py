@@ -102,7 +102,7 @@ def fuzz(name, seconds, folder):
         try:
             found = read_regions(path)
             for region in [*found, *found.analysis, *read_analysis_regions(path)]:
-                assert region.geometry.is_valid and not region.geometry.is_empty and region.class_name
+                assert all([region.geometry.is_valid, not region.geometry.is_empty, region.class_name])
             outcomes["read"] += 1
             if found and len(text) < 20_000:
                 pool = [*pool[-200:], text]
