@@ -16,7 +16,7 @@ from ..tissue.measure.blocks import Runs, blocks_of
 from ..tissue.measure.spans import Edges
 
 _BLOCK = 700  # squares; an outline with very many holes is slow to work with, here and in other programs
-_MOST_SQUARES, _MOST_RUNS = 16_000_000, 600_000  # more make a file that other programs cannot open in good time
+_MOST_SQUARES, _MOST_RUNS = 16_000_000, 1_000_000  # more make a file that other programs cannot open in good time
 
 
 def prediction_regions(prediction: Prediction, progress: Progress | None = None) -> list[Region]:
@@ -26,7 +26,9 @@ def prediction_regions(prediction: Prediction, progress: Progress | None = None)
     programs can open is sampled more coarsely. The areas of its polygons are then close to the measured ones.
     """
     progress = progress or Progress()
-    labels = _manageable(prediction.prepare(progress.quiet()).measured, prediction.cell_size, progress.quiet())
+    labels = prediction.prepare(progress.quiet()).measured
+    if labels.step < prediction.cell_size:
+        labels = _manageable(labels, progress.quiet())
     rows, columns = map(np.flatnonzero, labels.extents)  # a square narrower than a pixel may hold none
     ys, xs = map(np.unique, Edges.of(labels))
 
@@ -39,26 +41,26 @@ def prediction_regions(prediction: Prediction, progress: Progress | None = None)
         values = labels.read(Window(int(down[0]), int(across[0]), int(down[-1]) + 1, int(across[-1]) + 1))
         values = values.take(down - down[0], axis=0).take(across - across[0], axis=1)
         present = np.unique(Runs.of(values).labels).tolist()
-        return {value: trace(values == value, origin=block[:2]) for value in present if value}
+        traced = {value: trace(values == value, origin=block[:2]) for value in present if value}
+        return {value: shapely.transform(polygons, in_pixels).tolist() for value, polygons in traced.items()}
 
     found = parallel_map(outline, Window(0, 0, len(rows), len(columns)).even_tiles(_BLOCK), progress)
     return [
         Region(polygon, name)
         for value, name in enumerate(prediction.classes, 1)
-        for polygon in shapely.transform([each for block in found for each in block.get(value, [])], in_pixels)
+        for block in found
+        for polygon in block.get(value, [])
     ]
 
 
-def _manageable(labels: LabelMap, coarsest: float, progress: Progress) -> LabelMap:
-    """The map, sampled as finely as the limits allow, and never more coarsely than by squares of `coarsest` pixels."""
-    most = max(int(coarsest / labels.step), 1)
-    factor = min(math.ceil(math.sqrt(max(len(labels.tiles()), 1) * TILE**2 / _MOST_SQUARES)), most)
+def _manageable(labels: LabelMap, progress: Progress) -> LabelMap:
+    """The map, sampled as finely as the limits allow."""
+    factor = math.ceil(math.sqrt(max(len(labels.tiles()), 1) * TILE**2 / _MOST_SQUARES))
     while True:
         sampled = _sampled(labels, factor, progress)
-        runs = sum(len(Runs.of(sampled.read(block)).labels) for block in blocks_of(sampled)) if factor < most else 0
-        if runs <= _MOST_RUNS:
+        if (runs := sum(len(Runs.of(sampled.read(block)).labels) for block in blocks_of(sampled))) <= _MOST_RUNS:
             return sampled
-        factor = min(math.ceil(factor * math.sqrt(runs / _MOST_RUNS)), most)
+        factor = math.ceil(factor * math.sqrt(runs / _MOST_RUNS))
 
 
 def _sampled(labels: LabelMap, factor: int, progress: Progress) -> LabelMap:

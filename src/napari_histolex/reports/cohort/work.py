@@ -106,7 +106,7 @@ def _outputs(prediction: Prediction, image: Image, job: Job, new: bytes | None, 
     return Outputs(
         _result(found, picture.crop((0, 0, width, height))),
         png_bytes(picture),
-        "".join(geojson_text(regions, classes, image)).encode(),
+        b"".join(map(str.encode, geojson_text(regions, classes, image))),
         found.objects.to_json(orient="split", index=False).encode(),
         new,
     )

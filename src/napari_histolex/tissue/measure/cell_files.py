@@ -167,6 +167,6 @@ def _numbers(column: pd.Series, *, needed: bool = False) -> np.ndarray:
     if not pd.api.types.is_numeric_dtype(column):
         column = column.astype("string").str.strip().str.replace(",", ".").replace(["", "NaN"], None)
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    if (wrong := np.isnan(numbers) & (needed | column.notna())).any():
+    if (wrong := ~np.isfinite(numbers) & (needed | column.notna())).any():
         raise HistolexError(f"Row {column.index[wrong][0]} has no number under {column.name!r}; correct it.")
     return numbers

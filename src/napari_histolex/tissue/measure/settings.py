@@ -49,22 +49,22 @@ class MeasureSettings(CheckedSettings):
         ge=0,
         le=1e6,
         title="Smallest object, µm²",
-        description="A smaller patch of a class goes to what surrounds it; else 10.",
+        description="A smaller patch of a class goes to what surrounds it; else 10 µm².",
     )
     largest_hole: float | None = Field(
-        None, ge=0, le=1e6, title="Largest hole, µm²", description="Empty space up to this size is filled; else 10."
+        None, ge=0, le=1e6, title="Largest hole, µm²", description="Empty space up to this size is filled; else 10 µm²."
     )
     smallest_lesion: float | None = Field(
         None,
         ge=0,
         title="Smallest lesion, µm²",
-        description="A smaller object keeps its area, but is not counted or listed; else 500.",
+        description="A smaller object keeps its area, but is not counted or listed; else 500 µm².",
     )
     widest_seam: float | None = Field(
         None,
         ge=0,
         title="Widest seam, µm",
-        description="A narrower streak keeps its area, but is not counted or listed; else 20.",
+        description="A narrower streak keeps its area, but is not counted or listed; else 20 µm.",
     )
     ratios: list[str] = Field(
         [], title="Ratios", description="A ratio of areas, such as 'TSR = Stroma / (Tumour + Stroma)'."
@@ -81,13 +81,13 @@ class MeasureSettings(CheckedSettings):
     margin_class: str | None = Field(
         None, title="Margin of", description="Also measure bands inside and outside this class's border."
     )
-    margin_width: float = Field(500, ge=1, le=10_000, title="Margin width, µm", description="Each band's width.")
+    margin_width: float = Field(500, ge=1, le=10_000, title="Margin width, µm", description="Each band's width, in µm.")
     margin_gap: float = Field(
         100,
         ge=0,
         le=2000,
         title="Margin gap, µm",
-        description="The border passes over gaps, and leaves out islands, that are smaller than this.",
+        description="The border passes over gaps, and leaves out islands, that are under so many µm.",
     )
     pool_region: str | None = Field(
         None, title="Pool only", description="Make patients' figures from the analysis regions of this name alone."
