@@ -1,6 +1,7 @@
 """A cohort's four tables, and measuring it again. The model's maps are replaced by drawn ones of known sizes."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import PIL.Image
 import pytest
 import shapely
 from maps import mapped
+from scipy import ndimage
+from textures import halves
 from typer.testing import CliRunner
 
 from napari_histolex import TissueModel
@@ -134,6 +137,20 @@ def test_the_command_uses_the_models_settings_unless_it_is_given_others(run, mod
 
     assert [ratios(), ratios("--reset"), ratios("--as-painted", "--save-model", "m.histolex")] == [0.5, None, 0.75]
     assert TissueModel.load("m.histolex").measuring == model.measuring.changed(ratios=[RATIO])
+
+
+def test_a_format_1_model_measures_its_cells_as_it_did_and_says_so(tmp_path):
+    model = TissueModel.load(Path(__file__).parents[1] / "fixtures" / "format_1" / "pooled.histolex")
+    PIL.Image.fromarray(image := halves()[0]).save(tmp_path / "a.png")
+    write_regions(tmp_path / "a.geojson", [Region(shapely.box(0, 0, 256, 64), model.classes[0])])
+    (tmp_path / "study.csv").write_text("image,regions\na.png,a.geojson")
+    row = predict_cohort(model, find_cases([tmp_path / "study.csv"]), tmp_path / "out").images.iloc[0]
+    prediction = model.predict(image)
+    for value, name in enumerate(model.classes, 1):
+        cells = prediction.labels == value
+        assert row[f"{name} pixels"] == cells.sum() * prediction.cell_size**2
+        assert row[f"{name} lesions"] == ndimage.label(cells, np.ones((3, 3)))[1]
+    assert "format 1" in row["assumption"]
 
 
 def test_a_map_with_too_much_detail_is_traced_more_coarsely(monkeypatch):

@@ -10,7 +10,7 @@ from ...base.parallel import parallel_map
 from ...progress import Progress
 from ...study import Window
 from ..prediction import Prediction
-from .blocks import Block, Rim, blocks_of, join
+from .blocks import Block, Rim, Runs, blocks_of, join
 from .spans import Edges, Spans, overlap, pixels_of
 
 OBJECT_COLUMNS = [
@@ -63,11 +63,11 @@ def find_objects(prediction: Prediction, spans: Spans, progress: Progress | None
         kept = np.r_[block.rim.areas, np.flatnonzero(large)]
         places = np.full(len(large), len(kept), np.int32)
         places[kept] = np.where(block.labels[kept] > 0, np.arange(len(kept)), len(kept))
-        runs, shared = (*block.runs[:3], places[block.numbers]), [np.empty((0, 3), np.int64)]
+        numbers, shared = places[block.numbers], [np.empty((0, 3), np.int64)]
         for region, rows in spans.near(edges):
-            found = np.flatnonzero(pixels := overlap(*runs, len(kept) + 1, *edges, rows)[:-1])
+            found = np.flatnonzero(pixels := overlap(block.runs, numbers, len(kept) + 1, edges, rows)[:-1])
             shared.append(np.column_stack([np.full(len(found), region), found, pixels[found]]))
-        sums, extremes = _shapes(*runs, len(kept), *edges, around, _DIRECTIONS, _SLOPES)
+        sums, extremes = _shapes(block.runs, numbers, len(kept), edges, around, _DIRECTIONS, _SLOPES)
         return _Parts(block.rim, block.labels[kept], sums, extremes, np.concatenate(shared))
 
     parts = parallel_map(survey, blocks_of(labels) or [Window(0, 0, 1, 1)], progress)
@@ -129,19 +129,16 @@ def _table(prediction: Prediction, labels: np.ndarray, sums: np.ndarray, extreme
 
 @compiled(fastmath={"reassoc", "contract"})
 def _shapes(
-    first: np.ndarray,
-    starts: np.ndarray,
-    stops: np.ndarray,
+    runs: Runs,
     numbers: np.ndarray,
     n: int,
-    ys: np.ndarray,
-    xs: np.ndarray,
+    edges: Edges,
     around: np.ndarray,
     directions: np.ndarray,
     slopes: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each number under `n`: its area, five moments and perimeter; its reach in each direction, and its box."""
-    ways = directions.shape[1]
+    (first, starts, stops, _), (ys, xs), ways = runs, edges, directions.shape[1]
     sums, extremes = np.zeros((n, 7)), np.full((n, ways + 4), -np.inf, np.float32)
     for y in range(len(first) - 1):
         top, bottom, row = ys[y], ys[y + 1], y + _REACH

@@ -59,7 +59,7 @@ def tally(labels: LabelMap, n_classes: int, spans: Spans | None = None, progress
     def count(window: Window) -> dict[int, np.ndarray]:
         runs, edges = Runs.of(labels.read(window)), all_edges.cut(window)
         values, n = runs.labels.astype(np.int32), n_classes + 1
-        found = {index + 1: overlap(*runs[:3], values, n, *edges, rows) for index, rows in shapes.near(edges)}
+        found = {index + 1: overlap(runs, values, n, edges, rows) for index, rows in shapes.near(edges)}
         return found | {0: np.bincount(values, pixels_of(runs, edges), n).astype(np.int64)}
 
     pixels = np.zeros((len(shapes) + 1, n_classes), np.int64)
@@ -74,17 +74,9 @@ def pixels_of(runs: Runs, edges: Edges) -> np.ndarray:
 
 
 @compiled()
-def overlap(
-    first: np.ndarray,
-    starts: np.ndarray,
-    stops: np.ndarray,
-    numbers: np.ndarray,
-    n: int,
-    ys: np.ndarray,
-    xs: np.ndarray,
-    stretches: np.ndarray,
-) -> np.ndarray:
+def overlap(runs: Runs, numbers: np.ndarray, n: int, edges: Edges, stretches: np.ndarray) -> np.ndarray:
     """The pixels of the stretches that lie in runs of each number up to `n`."""
+    (first, starts, stops, _), (ys, xs) = runs, edges
     pixels, y = np.zeros(n, np.int64), 0
     for index in range(np.searchsorted(stretches[:, 0], ys[0]), np.searchsorted(stretches[:, 0], ys[-1])):
         left, right = max(stretches[index, 1], xs[0]), min(stretches[index, 2], xs[-1])
