@@ -10,7 +10,9 @@ import numpy as np
 import PIL.Image
 
 from napari_histolex.app.recovery import DATA_VARIABLE
-from napari_histolex.widgets.demo import LAPTOP_SCREEN, PLUGIN, overlay_sample, settle
+from napari_histolex.widgets.demo import LAPTOP_SCREEN, PLUGIN, settle
+from napari_histolex.widgets.tissue.review_step import ReviewStep
+from napari_histolex.widgets.tissue.workbench import open_workbench
 
 
 def save(pixels, path):
@@ -18,10 +20,28 @@ def save(pixels, path):
 
 
 def tissue(viewer):
-    session = overlay_sample(viewer)
+    """The pictures of the walk-through, in its order."""
+
+    def photograph():
+        settle(lambda: session.scheduler.busy)
+        return viewer.screenshot(canvas_only=False, flash=False)
+
+    viewer.open_sample(PLUGIN, "colonic_glands")
+    session = (bench := open_workbench(viewer)).session
+    session.choose_class(0)
+    settle()
+    viewer.fit_to_view()
+    yield "label", photograph()
+
+    session.training.train()
+    settle(lambda: session.busy)
+    review = bench.go_to(ReviewStep)
     session.queue.search()
-    settle(lambda: session.queue.jobs.busy)
-    return viewer.screenshot(canvas_only=False, flash=False)
+    yield "tissue", photograph()
+
+    review.pages.setCurrentWidget(review.why)
+    session.inspector.explain(380, 330)
+    yield "why", photograph()
 
 
 def symptoms(viewer):
@@ -36,7 +56,7 @@ def symptoms(viewer):
         dock.tabs.setCurrentWidget(page)
         settle(lambda: dock.groups.figure.jobs.busy)
         pages.append(np.asarray(PIL.Image.fromqpixmap(frame.grab())))
-    return np.hstack(pages)
+    yield "symptoms", np.hstack(pages)
 
 
 def main(folder):
@@ -44,9 +64,10 @@ def main(folder):
     for photograph in (tissue, symptoms):
         viewer = napari.Viewer(title="Histolex")
         viewer.window.resize(*LAPTOP_SCREEN)
-        save(photograph(viewer), path := folder / f"{photograph.__name__}.png")
+        for name, pixels in photograph(viewer):
+            save(pixels, path := folder / f"{name}.png")
+            print(f"Saved {path}")
         viewer.close()
-        print(f"Saved {path}")
 
 
 if __name__ == "__main__":
