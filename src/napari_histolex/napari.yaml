@@ -6,22 +6,22 @@ contributions:
   commands:
     - id: napari-histolex.workbench
       title: Tissue workbench
-      python_name: napari_histolex.widgets.tissue.workbench:Workbench
+      python_name: napari_histolex.widgets.entry:Workbench
     - id: napari-histolex.label
       title: Label regions
-      python_name: napari_histolex.widgets.tissue.workbench:AtLabel
+      python_name: napari_histolex.widgets.entry:AtLabel
     - id: napari-histolex.train
       title: Train dictionaries
-      python_name: napari_histolex.widgets.tissue.workbench:AtTrain
+      python_name: napari_histolex.widgets.entry:AtTrain
     - id: napari-histolex.review
       title: Review overlay
-      python_name: napari_histolex.widgets.tissue.workbench:AtReview
+      python_name: napari_histolex.widgets.entry:AtReview
     - id: napari-histolex.batch
       title: Classify a cohort
-      python_name: napari_histolex.widgets.tissue.workbench:AtCohort
+      python_name: napari_histolex.widgets.entry:AtCohort
     - id: napari-histolex.symptoms
       title: Select symptoms
-      python_name: napari_histolex.widgets.symptoms.dock:SymptomDock
+      python_name: napari_histolex.widgets.entry:SymptomDock
     - id: napari-histolex.colonic_glands
       title: Open colonic glands with model-labelled regions
       python_name: napari_histolex.widgets.viewer.samples:colonic_glands

@@ -71,6 +71,7 @@ def test_an_image_joins_the_project_only_when_it_is_labelled_or_added(user, proj
     assert listed()[3] == "c.png"
 
 
+@pytest.mark.filterwarnings("ignore:The built-in writer cannot save multiscale")
 @pytest.mark.parametrize("is_large", [False, True])
 def test_an_overlay_that_is_copied_renamed_or_painted_is_the_users(user, trained, tmp_path, monkeypatch, is_large):
     monkeypatch.setattr(scope, "LARGE_PIXELS", 1000 if is_large else 10**6)
@@ -78,9 +79,9 @@ def test_an_overlay_that_is_copied_renamed_or_painted_is_the_users(user, trained
     layers, mask = user.viewer.layers, user.results.prediction.to_mask()
     data, state, kind = layers[OVERLAY].as_layer_data_tuple()
     layers.append(copy := Layer.create(deepcopy(data), deepcopy(state) | {"name": "copy"}, kind))
-    if not is_large:
-        layers[OVERLAY].save(str(tmp_path / "overlay.tif"))
-        np.testing.assert_array_equal(tifffile.imread(tmp_path / "overlay.tif"), mask)
+    for name in (REGIONS, OVERLAY):
+        layers[name].save(str(tmp_path / "saved.tif"))
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "saved.tif"), mask)
     (renamed := layers[OVERLAY]).name = "first try"
 
     user.workspace.paint(shapely.box(120, 100, 200, 150), "Tumour")

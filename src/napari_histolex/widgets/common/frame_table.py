@@ -56,6 +56,9 @@ class FrameModel(QAbstractTableModel):
                 return plain_tip(name)
         return None
 
+    def longest(self, column: int) -> str:
+        return max(self._cells[:, column], key=len, default="")
+
     def _sort_keys(self, column: int, order: Qt.SortOrder) -> list[Any]:
         """Empty numbers come last in either direction."""
         if not self._numeric[column]:
@@ -99,7 +102,6 @@ class FrameTable(QTableView):
         columns.setHighlightSections(False)
         columns.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         columns.setStyleSheet("QHeaderView::section { padding: 2px 0px; }")
-        columns.setResizeContentsPrecision(50)
         columns.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
         self.setWordWrap(False)
@@ -107,7 +109,6 @@ class FrameTable(QTableView):
         if scrolls:
             self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
             self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
-            columns.setResizeContentsPrecision(0)  # only the rows in view
         else:
             self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         selection.selectionChanged.connect(self._show_details)
@@ -123,10 +124,14 @@ class FrameTable(QTableView):
         columns, letters = range(frame.shape[1]), self._columns.fontMetrics()
         titles = (self.cells.headerData(column, Qt.Orientation.Horizontal) for column in columns)
         headings = np.array([letters.size(0, title).width() + _PADDING for title in titles], int)
-        self._wanted = np.maximum(headings, [self.sizeHintForColumn(column) for column in columns])
+        self._wanted = np.maximum(headings, [self._widest(column) for column in columns])
         squeezed = self._wanted.clip(max=headings.clip(min=_LEAST_TEXT_WIDTH))
         self._least = np.where(numeric_columns(frame), self._wanted, squeezed)
         self._fit_columns()
+
+    def _widest(self, column: int) -> int:
+        """Asking Qt would call the model many times for each cell."""
+        return self.fontMetrics().horizontalAdvance(self.cells.longest(column)) + _PADDING
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         super().resizeEvent(event)

@@ -17,7 +17,7 @@ _POLL_MS = 30
 _STEPS = 100
 
 
-def wait_for[Result](title: str, work: Callable[[Progress], Result]) -> Result:
+def wait_for[Result](title: str, work: Callable[[Progress], Result], *, cancellable: bool = True) -> Result:
     """Do `work` on a thread, behind a dialog with its progress. Cancel raises `Cancelled`."""
     if not isinstance(QApplication.instance(), QApplication) or current_thread() is not main_thread():
         return work(Progress())
@@ -27,6 +27,9 @@ def wait_for[Result](title: str, work: Callable[[Progress], Result]) -> Result:
         future = scheduler.run(lambda: work(progress))
         if wait([future], _BRIEF_SECONDS).not_done:
             dialog, loop, poll = _dialog(title), QEventLoop(), QTimer()
+            if not cancellable:
+                dialog.setCancelButton(None)
+                dialog.setRange(0, 0)
             dialog.canceled.connect(lambda: progress.cancel())
             poll.timeout.connect(lambda: loop.quit() if future.done() else dialog.setValue(int(_STEPS * fractions[-1])))
             poll.start(_POLL_MS)

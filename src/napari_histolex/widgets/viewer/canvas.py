@@ -59,7 +59,7 @@ class Canvas:
     def __init__(self, viewer: ViewerModel, session: Session, images: ImageLayers) -> None:
         workspace, results, toolbox = session.workspace, session.results, session.toolbox
         self._viewer, self._workspace, self._results, self._images = viewer, workspace, results, images
-        self._toolbox, self._drawing = toolbox, session.drawing
+        self._toolbox, self._drawing, self._post = toolbox, session.drawing, session.scheduler.post
         self.layers: dict[str, Layer] = {}
         self.view = session.view
         self._rearranging = False
@@ -86,7 +86,7 @@ class Canvas:
         workspace.classes_changed.connect(self._recolor)
         workspace.regions_changed.connect(self._redraw_regions)
         toolbox.draft_changed.connect(self._redraw_draft)
-        images.shown.connect(self.sync)
+        images.shown.connect(self._turn)
         images.moved.connect(self._follow_image)
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removing.connect(self._make_context_current)
@@ -139,7 +139,7 @@ class Canvas:
             self.reveal(OUTLINES)
         self.changed.emit()
 
-    def sync(self) -> None:
+    def sync(self, *, removing: bool = True) -> None:
         """Bring the layers in line with the current image, restoring any that were deleted."""
         self._soon.stop()
         entry, layers = self._workspace.current, self._viewer.layers
@@ -149,15 +149,18 @@ class Canvas:
         selected_role = selected.metadata.get(ROLE) if selected else None
         with self._rearrange():
             self._images.close_left()
-            self._remove_outlived()
+            self._remove_outlived(removing)
             if entry is None:
                 self._painter = None
             elif not self._is_on_current:
                 self._turn_to(Painter(self._workspace, self._results, self._toolbox, self.view, entry))
                 selected_role = selected_role or REGIONS  # the layer that has the keys
-            for role in self._roles_wanted():
-                if role not in self.layers:
-                    self._add(role)
+            missing = [role for role in self._roles_wanted() if role not in self.layers]
+            if OVERLAY in missing and OUTLINES in missing:  # the window answers between the two
+                missing.remove(OUTLINES)
+                self._post(self.sync)
+            for role in missing:
+                self._add(role)
             if (selected := self.layers.get(selected_role or "", selected)) in layers:
                 layers.selection.active = selected
         self._write_legend()
@@ -185,6 +188,12 @@ class Canvas:
         finally:
             self._rearranging = before
 
+    def _turn(self) -> None:
+        """A project that is being opened shows its first image before it has its model, which will want the layers."""
+        self.sync(removing=False)
+        if self._results.trained is None:
+            self._sync_soon()
+
     def _sync_soon(self) -> None:
         self._soon.start(0)
 
@@ -197,10 +206,12 @@ class Canvas:
             return [REGIONS, OVERLAY, OUTLINES, *[CONFIDENCE] * bool(self.view.map)]
         return [REGIONS] if self._workspace.current else []
 
-    def _remove_outlived(self) -> None:
+    def _remove_outlived(self, removing: bool) -> None:
         """With a model, the overlay's layers stay, blank, until the next image has been classified."""
         workspace, layers = self._workspace, self._viewer.layers
-        lasting = _BOTTOM_TO_TOP if workspace.current and self._results.trained else self._roles_wanted()
+        lasting = (
+            _BOTTOM_TO_TOP if workspace.current and (self._results.trained or not removing) else self._roles_wanted()
+        )
         roles = self.layers.items()
         kept = [each for role, each in roles if role in lasting and each.multiscale == self._is_lazy(role)]
         # This includes the stand-in that shows a sample's regions until a dock opens.
