@@ -52,6 +52,14 @@ def test_the_keys_stay_with_the_tool_from_image_to_image(user, project, qtbot):
         assert not set("TOAN") & set(map(str, owner.keymap))
 
 
+def test_one_pixel_size_is_given_to_every_image_that_has_none(user, project):
+    step = user.step("Images")
+    user.type(step.details.microns, "0.5")
+    user.choose(step.more_button, "Give 0.5 µm per pixel to the 1 image")
+    user.wait_saved()
+    assert pd.read_csv(project / "study.csv")["microns_per_pixel"].tolist() == [0.5, 0.5]
+
+
 def test_an_image_joins_the_project_only_when_it_is_labelled_or_added(user, project, tissue):
     def listed():
         user.wait_saved()

@@ -72,7 +72,11 @@ def test_from_an_empty_viewer_to_patients_and_back(new_user, tmp_path, monkeypat
     user.click_row(cohort.table, 2)
     user.settle()
     assert user.viewer.layers[OVERLAY].data.shape == (128, 192)
-    assert (user.viewer.layers[OVERLAY].data == 1).mean() == pytest.approx(shown["Tumour share"][2], abs=1e-4)
+    for row in (2, 0):  # the labels on the first count as painted in both
+        user.click_row(cohort.table, row)
+        user.settle()
+        overlay = user.viewer.layers[OVERLAY].data
+        assert (overlay == 1).sum() == shown["Tumour pixels"][row]
 
     user.workspace.paint(shapely.box(10, 10, 60, 60), "Tumour")
     user.settle()

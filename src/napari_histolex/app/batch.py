@@ -115,12 +115,13 @@ class Batch:
 
     def _origin(self) -> str:
         trained = self._results.trained
-        images = self.inputs or [
+        images = [
             (each.source.checksum, each.source.microns_per_pixel, each.patient, each.annotation.digest())
             for each in self._workspace.members
         ]
-        causes = trained and (trained.stamp, trained.model.classes, trained.model.record.image_rule), images
-        return hashlib.blake2b(repr(causes).encode(), digest_size=12).hexdigest()
+        model = trained.model if trained else None
+        causes = trained and trained.stamp, model and (model.classes, model.record.image_rule, model.measuring)
+        return hashlib.blake2b(repr((causes, self.inputs or images)).encode(), digest_size=12).hexdigest()
 
     def _recall(self, project: Path) -> None:
         """Show the results that an opened project has."""

@@ -113,7 +113,7 @@ class Exchange:
         if is_partial(shown):
             raise HistolexError("This overlay is partial; classify the whole image in the Review step first.")
         entry = current_entry(self._workspace)
-        if not self._results.is_overlaid(entry):
+        if self._results.lags_painting or not self._results.is_overlaid(entry):
             raise HistolexError("This overlay is out of date; wait for the new one, or classify the image again.")
         source, prediction = entry.source, replace(shown, colors=self._workspace.colors_of(shown))
 

@@ -1,14 +1,15 @@
 """Keeps the model in step with the labels, and the overlay with the model and the image, without being asked."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from psygnal import Signal
 
 from ..progress import Progress
-from ..study import Window
+from ..study import Region, Window
 from ..study.project.records import ImageEntry
-from .results import Origin, Results, Trained
+from .results import Origin, Results, Trained, takes_labels
 from .scheduler import Scheduler
 from .scope import Scope, is_large, is_partial
 from .training import Training
@@ -29,6 +30,15 @@ class _Overlay(NamedTuple):
     within: str  # the regions, where only they are classified
 
 
+class _Repaint(NamedTuple):
+    entry: ImageEntry
+    origin: Origin
+    regions: str
+
+
+type _Task = _Refit | _Overlay | _Repaint
+
+
 class LiveUpdate:
     """After any change it works out what is due. What failed or was cancelled is not due again until more changes."""
 
@@ -44,7 +54,7 @@ class LiveUpdate:
         self.scope = Scope.WHOLE
         #: The pixels of an image that are on screen.
         self.view_of: Callable[[ImageEntry], Window] = lambda entry: Window.whole(entry.source.shape)
-        self._begun: _Refit | _Overlay | None = None
+        self._begun: _Task | None = None
         self._left_alone: str | None = None
         self._is_posted = self._is_awaited = self._was_training = False
         for signal in (workspace.regions_changed, workspace.images_changed, workspace.current_changed):
@@ -121,7 +131,7 @@ class LiveUpdate:
     def _is_confined(self, entry: ImageEntry) -> bool:
         return self.scope is Scope.REGIONS and is_large(entry)
 
-    def _due(self) -> _Refit | _Overlay | None:
+    def _due(self) -> _Task | None:
         results, wanted = self._results, self._overlay_wanted()
         if wanted and results.prediction is None:
             return wanted
@@ -129,14 +139,19 @@ class LiveUpdate:
             return _Refit(results.own, self._workspace.lessons)
         if wanted and (not results.is_overlaid(wanted.entry) or (wanted.within and is_partial(results.prediction))):
             return wanted
+        if wanted and results.lags_painting:
+            return _Repaint(wanted.entry, wanted.origin, wanted.entry.annotation.digest())
         return None
 
-    def _begin(self, task: _Refit | _Overlay) -> None:
+    def _begin(self, task: _Task) -> None:
         self._begun = task
         if isinstance(task, _Refit):
             self._refit(*task)
-        else:
+        elif isinstance(task, _Overlay):
             self._overlay(task.entry, task.origin)
+        elif prediction := self._results.prediction_of(task.entry):
+            use = partial(self._results.set_prediction, task.entry, origin=task.origin)
+            self.jobs.start("Measuring", partial(_ready, prediction, task.entry.annotation.regions()), use)
 
     def _refit(self, earlier: Trained, lessons: str) -> None:
         snapshot, results = self._workspace.snapshot(), self._results
@@ -181,14 +196,15 @@ class LiveUpdate:
                     earlier=earlier,
                     store=store,
                     progress=progress,
-                    on_part=lambda part: self.jobs.deliver(progress, use, _ready(part, progress.quiet())),
+                    on_part=lambda part: self.jobs.deliver(progress, use, _ready(part, regions, progress.quiet())),
                 )
-            return _ready(prediction, progress.quiet())
+            return _ready(prediction, regions, progress.quiet())
 
         self.jobs.start("Classifying", work, use)
 
 
-def _ready(prediction: Prediction, progress: Progress) -> Prediction:
+def _ready(prediction: Prediction, regions: list[Region], progress: Progress) -> Prediction:
     """Fill its caches in the job, and not on the interface thread."""
+    prediction = prediction.with_painted(regions) if takes_labels(prediction) else prediction
     _ = prediction.label, prediction.confidence
     return prediction.prepare(progress)

@@ -123,7 +123,8 @@ class PlaceQueue:
 
     def undo(self) -> None:
         """Take back the last answer and return to its place, which may be on another image than the one in view."""
-        item, item.answer, _ = self._answered.pop()
+        item, before, _ = self._answered.pop()
+        item.answer = before
         self._workspace.undo(item.entry)
         self.changed.emit()
         self.select(item)

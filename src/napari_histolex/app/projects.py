@@ -198,7 +198,8 @@ class Projects:
             return
         if self._saver:
             own, is_current = self._results.own, self._results.own_is_current
-            snapshot = replace(self._workspace.snapshot(), model=own and own.model, model_is_current=is_current)
+            model = own.model if own else None
+            snapshot = replace(self._workspace.snapshot(), model=model, model_is_current=is_current)
             self._saver.submit(snapshot, self._checks.files())
             self.changed.emit()
         elif self._workspace.has_own_work:

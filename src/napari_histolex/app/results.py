@@ -67,6 +67,11 @@ class Origin(NamedTuple):
     ignored: str
 
 
+def takes_labels(prediction: Prediction) -> bool:
+    """Whether the user's labels are measured in place of the map where they lie, as they are in a cohort."""
+    return prediction.claims is not None and not is_partial(prediction)
+
+
 class Results:
     """Nothing is ever flagged as out of date: that follows from comparing its origin with the workspace."""
 
@@ -127,7 +132,12 @@ class Results:
         """Put in a model that classifies every patch as the old one does, and so keeps its overlays."""
         for entry, (prediction, origin) in self._overlays.items():
             if origin.model is old.model and not is_partial(prediction):
-                reworded = replace(prediction, classes=new.model.classes, image_rule=new.model.record.image_rule)
+                reworded = replace(
+                    prediction,
+                    classes=new.model.classes,
+                    image_rule=new.model.record.image_rule,
+                    measuring=new.model.measuring,
+                )
                 vars(reworded).update({name: vars(prediction)[name] for name in _UNWORDED & vars(prediction).keys()})
                 self._overlays[entry] = reworded, origin._replace(model=new.model)
         self.set_models(*(new if each is old else each for each in (self.own, self.borrowed)))
@@ -168,9 +178,17 @@ class Results:
         return entry in self._overlays and self._overlays[entry][1] == self.origin_for(entry)
 
     @property
+    def lags_painting(self) -> bool:
+        """Whether the current image's overlay has yet to be measured with the labels as they are now."""
+        entry, prediction = self._workspace.current, self.prediction
+        if entry is None or prediction is None or not takes_labels(prediction):
+            return False
+        return (prediction.painted or []) != entry.annotation.regions()
+
+    @property
     def overlay_is_stale(self) -> bool:
         entry = self._workspace.current
-        return entry in self._overlays and (self.model_is_stale or not self.is_overlaid(entry))
+        return entry in self._overlays and (self.model_is_stale or self.lags_painting or not self.is_overlaid(entry))
 
     # Validation
 

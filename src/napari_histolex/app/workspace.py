@@ -271,7 +271,11 @@ class Workspace:
 
     def update_image(self, entry: ImageEntry, source: ImageSource) -> None:
         """Follow a new name, pixel size or pixels. The shape must stay the same."""
-        entry.source = source
+        self.update_images({entry: source})
+
+    def update_images(self, sources: Mapping[ImageEntry, ImageSource]) -> None:
+        for entry, source in sources.items():
+            entry.source = source
         self.images_changed.emit()
 
     def remove_image(self, entry: ImageEntry) -> None:

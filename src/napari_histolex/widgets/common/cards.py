@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from qtpy.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt, Signal
@@ -13,7 +13,7 @@ from .lines import wrapped
 from .plots import image_of
 
 PICTURE_SIDE = 48
-_GAP, _BAND = 3, 4
+_GAP, _BAND, _SCROLL_BAR = 3, 4, 16
 _ROOT = QModelIndex()
 
 
@@ -42,12 +42,16 @@ def _lines(text: str, font: str, width: int) -> list[str]:
 
 
 class _Painter(QStyledItemDelegate):
+    @property
+    def _view(self) -> CardList:
+        return cast("CardList", self.parent())
+
     def _texts(self, index: QModelIndex) -> list[tuple[list[str], QFont]]:
-        view = self.parent()
+        view = self._view
         card, font, small = view.cards[index.row()], view.font(), QFont(view.font())
         small.setPointSizeF(max(font.pointSizeF() - 1.5, 7))
         # The room of the scroll bar is always left, or its coming would change the heights that called for it.
-        width = view.width() - view.verticalScrollBar().sizeHint().width() - PICTURE_SIDE - _BAND - 5 * _GAP
+        width = view.width() - _SCROLL_BAR - PICTURE_SIDE - _BAND - 5 * _GAP
         return [(_lines(text, each.toString(), width), each) for text, each in zip(card, (font, small), strict=False)]
 
     def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
@@ -58,7 +62,7 @@ class _Painter(QStyledItemDelegate):
         super().paint(painter, option, index)
         if painter is None:
             return
-        view, box = self.parent(), option.rect.adjusted(_GAP, _GAP, -_GAP, -_GAP)
+        view, box = self._view, option.rect.adjusted(_GAP, _GAP, -_GAP, -_GAP)
         square = QRect(box.left(), box.center().y() - PICTURE_SIDE // 2, PICTURE_SIDE, PICTURE_SIDE)
         painter.save()
         if (pixels := view.picture_of(index.row())) is None:

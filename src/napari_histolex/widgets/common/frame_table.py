@@ -125,6 +125,8 @@ class FrameTable(QTableView):
         titles = (self.cells.headerData(column, Qt.Orientation.Horizontal) for column in columns)
         headings = np.array([letters.size(0, title).width() + _PADDING for title in titles], int)
         self._wanted = np.maximum(headings, [self._widest(column) for column in columns])
+        if self._scrolls:  # or a long name in the first column would fill the view
+            self._wanted[:1] = self._wanted[:1].clip(max=_MOST_TEXT_WIDTH)
         squeezed = self._wanted.clip(max=headings.clip(min=_LEAST_TEXT_WIDTH))
         self._least = np.where(numeric_columns(frame), self._wanted, squeezed)
         self._fit_columns()
@@ -143,8 +145,7 @@ class FrameTable(QTableView):
 
     def _fit_columns(self) -> None:
         room = viewport.width() if (viewport := self.viewport()) else 0
-        if self._scrolls:
-            room = int(np.maximum(self._least, self._wanted.clip(max=_MOST_TEXT_WIDTH)).sum())
+        room = int(self._wanted.sum()) if self._scrolls else room
         n_shown = max(int(np.count_nonzero(np.cumsum(self._least) <= room)), 1)
         least, lacking = self._least[:n_shown], (self._wanted - self._least)[:n_shown]
         widths = least + lacking * np.clip((room - least.sum()) / max(lacking.sum(), 1), 0, 1)

@@ -1,6 +1,7 @@
 """Text that wraps anywhere, as a file's name must, and whose changes move nothing."""
 
 from bisect import bisect_right
+from itertools import accumulate
 
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtGui import QFont, QFontMetrics, QPainter, QPaintEvent, QShowEvent
@@ -14,7 +15,7 @@ def wrapped(text: str, font: QFont, width: int) -> list[str]:
     advance, lines = QFontMetrics(font).horizontalAdvance, []
     for rest in text.splitlines():
         while len(rest) > 1 and advance(rest) > width:
-            fitting = max(bisect_right(range(1, len(rest)), width, key=lambda n, rest=rest: advance(rest[:n])), 1)
+            fitting = max(bisect_right(list(accumulate(rest))[:-1], width, key=advance), 1)
             space = rest.rfind(" ", 1, fitting + 1)
             end = space if space > fitting / 2 else fitting
             lines.append(rest[:end])

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary, WeakMethod
 from psygnal import SignalInstance
 from qtpy.compat import isalive
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtGui import QCloseEvent, QColor, QDragEnterEvent, QDropEvent, QIcon, QPixmap, QShowEvent
+from qtpy.QtGui import QCloseEvent, QColor, QDragEnterEvent, QDropEvent, QIcon, QPixmap, QResizeEvent, QShowEvent
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QCheckBox,
@@ -28,7 +28,6 @@ from qtpy.QtWidgets import (
     QScrollArea,
     QSizePolicy,
     QSlider,
-    QTableView,
     QTableWidget,
     QTableWidgetItem,
     QVBoxLayout,
@@ -212,33 +211,20 @@ def format_pixels(pixels: float) -> str:
     return f"{pixels / 1e6:,.1f} Mpx" if pixels >= 1e6 else f"{pixels:,.0f} px"
 
 
-def as_list(table: QTableView, padding: int) -> QHeaderView:
-    """Make a table look like a list of single rows, and return its header."""
-    table.setShowGrid(False)
-    table.setWordWrap(False)
-    table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-    table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-    table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    columns, rows = table.horizontalHeader(), table.verticalHeader()
-    assert columns is not None
-    assert rows is not None
-    rows.hide()
-    rows.setDefaultSectionSize(table.fontMetrics().height() + padding)
-    columns.setHighlightSections(False)
-    return columns
-
-
 class ClassTable(QTableWidget):
     """A row for each class: its colour and name, then figures. A long name wraps, and it is as tall as its rows."""
 
     def __init__(self, headings: Sequence[str]) -> None:
         super().__init__(0, len(headings))
         self.setHorizontalHeaderLabels(headings)
-        columns = as_list(self, padding=10)
-        columns.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        columns.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        columns.sectionResized.connect(self._fit)
-        self.setStyleSheet("QTableView::item { padding: 1px 4px; }")
+        columns, rows = self.horizontalHeader(), self.verticalHeader()
+        assert columns is not None
+        assert rows is not None
+        rows.hide()
+        self.setShowGrid(False)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        columns.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.setTextElideMode(Qt.TextElideMode.ElideNone)
         self.setWordWrap(True)
         self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
@@ -260,11 +246,18 @@ class ClassTable(QTableWidget):
                     item.setIcon(swatch(color))
         self._fit()
 
-    def _fit(self, *_: object) -> None:
+    def _fit(self) -> None:
         if (columns := self.horizontalHeader()) is not None and (rows := self.verticalHeader()) is not None:
             self.ensurePolished()
+            for column in range(1, self.columnCount()):
+                self.setColumnWidth(column, max(self.sizeHintForColumn(column) + 6, columns.sectionSizeHint(column)))
+            self.setColumnWidth(0, self.width() - 2 - sum(map(self.columnWidth, range(1, self.columnCount()))))
             self.resizeRowsToContents()
             self.setFixedHeight(columns.sizeHint().height() + rows.length() + 2 * self.frameWidth() + 2)
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        self._fit()
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self._fit()  # the header grows once it takes the window's style

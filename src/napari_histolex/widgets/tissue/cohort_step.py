@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ..common.frame_table import FrameTable
 
 _TABLES = {SUMMARY: "By image", "patients.csv": "By patient", "regions.csv": "By region"}
-_FILE_COLUMNS = ["overlay", "geojson"]
+_NAMING, _FILE_COLUMNS = ("image", "patient", "region"), ["overlay", "geojson"]
 _MOST_NOTES, _LEAST_TABLE_HEIGHT = 50, 140
 
 
@@ -149,7 +149,8 @@ class CohortStep(Step):
             shown = frame.drop(columns=_FILE_COLUMNS, errors="ignore").dropna(axis="columns", how="all")
             if "image" in shown:
                 shown["image"] = [Path(each).name for each in shown["image"]]
-            self.table.show_frame(shown if len(shown) else frame)
+            first = [name for name in shown if name in _NAMING or name.endswith(" share")]
+            self.table.show_frame(shown[list(dict.fromkeys([*first, *shown]))] if len(shown) else frame)
         if self.table:
             self.table.setVisible(frame is not None)
 

@@ -142,6 +142,10 @@ class ImagesStep(Step):
             add_action(menu, "Add this image to the project", partial(workspace.admit, [entry]))
         if missing := [each for each in (entry, *workspace.images) if each and each.source.missing]:
             add_action(menu, f"Find {missing[0].source.name}…", partial(ask_for_file, self, missing[0]))
+        without = [each for each in workspace.members if not each.source.microns_per_pixel]
+        if without and entry and (size := entry.source.microns_per_pixel):
+            text = f"Give {size:.4g} µm per pixel to the {counted(len(without), 'image')} with none"
+            add_action(menu, text, partial(self.session.images.set_pixel_size, without, size))
         if entry and entry.label and len(entry.annotation):
             text = "only in its regions" if entry.covers_rest else f"the rest of it as {entry.label} too"
             add_action(
@@ -213,8 +217,12 @@ class ImageDetails(Page):
         if patient is not None:
             session.attempt(partial(self.workspace.describe_image, entry, patient=patient, label=entry.label))
         if microns:
-            session.attempt(lambda: session.images.set_pixel_size(entry, pixel_size(microns)))
+            session.attempt(partial(self._set_pixel_size, entry, microns))
         self._refresh()
+
+    def _set_pixel_size(self, entry: ImageEntry, typed: str) -> None:
+        if size := pixel_size(typed):
+            self.session.images.set_pixel_size([entry], size)
 
     def _apply_label(self, index: int) -> None:
         if entry := self.entry:

@@ -41,8 +41,8 @@ class LabelStep(Step):
         tip = "How unlike the place that you point at the wand's area may be."
         self.tolerance = Slider("Tolerance", tip, (2, 40), toolbox.set_tolerance)
         self._setting = QStackedWidget()
-        for each in (self.brush_size, self.tolerance):
-            self._setting.addWidget(each)
+        for slider in (self.brush_size, self.tolerance):
+            self._setting.addWidget(slider)
         self._setting.setFixedHeight(self.brush_size.sizeHint().height() + 4)
         self.undo_button = button("Undo", "Take back the last edit (Ctrl+Z).", session.undo)
         self.redo_button = button("Redo", "Make the edit again (Ctrl+Shift+Z).", workspace.redo)
@@ -78,8 +78,8 @@ class LabelStep(Step):
         self.undo_button.setEnabled(bool(entry and entry.annotation.can_undo) or self.session.queue.can_undo)
         self.redo_button.setEnabled(bool(entry and entry.annotation.can_redo))
         self.clear_button.setEnabled(bool(entry and len(entry.annotation)))
-        for each in (self.ignore_button, self.exchange):
-            each.setEnabled(entry is not None)
+        for widget in (self.ignore_button, self.exchange):
+            widget.setEnabled(entry is not None)
 
     def _show_amounts(self) -> None:
         areas = self.workspace.labelled_areas()

@@ -271,7 +271,7 @@ class Canvas:
     def _plain_overlay(self) -> np.ndarray | None:
         """The labels of a plain overlay, unless they take long enough to be drawn in the background."""
         entry, prediction = self._workspace.current, self._results.prediction
-        self._shown = shown = prediction and self.view.classes_of(prediction)
+        self._shown = shown = self.view.classes_of(prediction) if prediction else None
         self._drawing.drop()
         if entry is None or shown is None or self._is_lazy(OVERLAY):
             return None
@@ -288,7 +288,7 @@ class Canvas:
 
     def _give_away(self, event: Event) -> None:
         """Leave the overlay to the user, who has renamed or changed it. The next one gets a new layer."""
-        if (layer := event.source) is self.layers.get(OVERLAY) and not self._rearranging:
+        if (layer := self.layers.get(OVERLAY)) and layer is event.source and not self._rearranging:
             self._let_go(OVERLAY)
             self._disown(layer)
             if layer.name == OVERLAY:

@@ -169,16 +169,21 @@ class ImageLayers:
         view = Window(*np.min(corners, axis=0), *np.max(corners, axis=0)).in_cells(1).overlap(whole)
         return view if min(view.shape) > 0 else whole
 
-    def set_pixel_size(self, entry: ImageEntry, microns: float | None) -> None:
-        """Give the image's layer a scale and units. The same pixels stay on screen."""
-        if not (microns and entry is self._workspace.current and self.is_open(entry)):
-            return
+    def set_pixel_size(self, entries: list[ImageEntry], microns: float) -> None:
+        """Give images a pixel size, and their layers a scale and units."""
+        closed = [entry for entry in entries if not self.is_open(entry)]
+        self._workspace.update_images({entry: replace(entry.source, microns_per_pixel=microns) for entry in closed})
+        for entry in filter(self.is_open, entries):
+            self._rescale(entry, microns)
+
+    def _rescale(self, entry: ImageEntry, microns: float) -> None:
         layer, camera = self._layers[entry], self._viewer.scene.camera
         middle = layer.world_to_data((*self._viewer.dims.point[:-2], *camera.center[-2:]))
         zoom = camera.zoom * abs(layer.scale[-1]) / microns
         for name, value in physical_scale(microns).items():
             setattr(layer, name, (*getattr(layer, name)[:-2], *value))
-        camera.center, camera.zoom = tuple(layer.data_to_world(middle)[-2:]), zoom
+        if entry is self._workspace.current:  # the same pixels stay on screen
+            camera.center, camera.zoom = tuple(layer.data_to_world(middle)[-2:]), zoom
 
     def close_left(self) -> None:
         """Remove a layer made here if its image is no longer the current one."""
