@@ -75,9 +75,9 @@ class PlaceQueue:
         def use(found: tuple[list[QueueItem], list[str]]) -> None:
             (self.items, problems), self._resume_at = found, resume_at
             searched, total = len(batch) - len(problems), len(workspace.images)
-            summary = f"Found {counted(len(self.items), 'place')} in {searched:,} of {counted(total, 'image')}."
+            summary = f"Found {counted(len(self.items), 'place')} in {counted(searched, 'image')}."
             if len(batch) < total:
-                summary += " The next search goes on to others."
+                summary += f" The next search goes on to others of the {total:,}."
             if any(is_partial(case.prediction) for case in cases):
                 summary += " Of a partial overlay, only the classified part was searched."
             if problems:
