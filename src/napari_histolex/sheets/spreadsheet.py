@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import chain, islice, repeat
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from .workbook import WORKBOOK_SUFFIXES, workbook_grids
 
 _NEGATIVE = re.compile(r"-(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, ".ods", *LABELLED_SUFFIXES)
+QUALTRICS_MARK = '{"ImportId"'  # starts the cells of its third header row, under the names and the questions
 _FAR = 1_000  # empty rows, below which a lone cell is no part of the table
 
 
@@ -84,10 +85,17 @@ def stacked_names(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
     >>> stacked_names(["id", "Cough", "", "Fever", ""], ["", "Day 0", "Day 7", "Day 0", "Day 7"])
     ['id', 'Cough Day 0', 'Cough Day 7', 'Fever Day 0', 'Fever Day 7']
     """
-    uses, names, heading = Counter(lower), [], ""
-    for above, own in zip(chain(upper, repeat("")), lower, strict=False):
-        heading = (above or heading) if own else ""
-        names.append(" ".join((f"{heading} {own}" if own and uses[own] > 1 else own or above).split()))
+    own = [" ".join(name.split()) for name in lower]
+    above = [" ".join(name.split()) for name in upper[: len(own)]] + [""] * (len(own) - len(upper))
+    starts = [place for place in range(len(own)) if place == 0 or above[place] or not own[place]]
+    uses, names = Counter(own), list[str]()
+    for start, end in pairwise([*starts, len(own)]):
+        heading, spanned = above[start], own[start:end]
+        if not spanned[0]:
+            names += [heading, *spanned[1:]]
+        else:
+            repeated = any(uses[name] > 1 for name in spanned)
+            names += [f"{heading} {name}".strip() if repeated else name for name in spanned]
     return names
 
 
@@ -116,7 +124,9 @@ def _header_row(rows: Rows, header_has: Collection[str]) -> tuple[int, bool]:
     full = [line for line in filled if filled[line] > max(filled.values()) / 2]
     named = [line for line in filled if any(header_key(cell) in header_has for cell in set(rows[line]))]
     beside_others = [line for line in named if line in full] or [line for line in named if filled[line] > 1]
-    return (beside_others or named or full)[0], bool(named)
+    first = (beside_others or named or full)[0]
+    is_question = first - 1 in rows and any(cell.startswith(QUALTRICS_MARK) for cell in rows.get(first + 1, ()))
+    return first - is_question, bool(named)
 
 
 def _checked_width(header: list[str], body: Rows, name: str) -> list[str]:

@@ -107,6 +107,10 @@ class Cells:
         """For each row, whether a value is written."""
         return self.mapped(dict.fromkeys(self.written, True), bool)
 
+    def spelt(self, key: str) -> str:
+        """A value as it is most often written, or a number in its plain form."""
+        return self.spellings.get(key, key) if number(key) is None else key
+
     def share(self, keys: Iterable[str]) -> float:
         return sum(self.counts.get(key, 0) for key in keys) / len(self.codes)
 

@@ -175,6 +175,10 @@ def written_grades(grades: Mapping[str, float | None]) -> str:
     )
 
 
+def written_order(values: Iterable[object]) -> str:
+    return written_grades({str(value): place for place, value in enumerate(values)})
+
+
 def _items(text: str) -> list[str]:
     rows = csv.reader(io.StringIO(text[: csv.field_size_limit()], newline=""), delimiter=";", skipinitialspace=True)
     return [item.strip() for row in rows for item in row if item.strip()]

@@ -7,7 +7,7 @@ import numpy as np
 from ...base.errors import HistolexError
 from ...base.words import listed
 from .cells import Cells, number, numeral
-from .codebook import NUMBERS, Entry, Grades, Role, written_grades, written_list
+from .codebook import NUMBERS, Entry, Grades, Role, written_grades, written_list, written_order
 from .coding import Coding
 from .guessing import Guess, few, missing_codes, unknown_words
 from .labels import class_names, in_order, label_codes
@@ -60,7 +60,7 @@ def label(cells: Cells, entry: Entry) -> Column:
     if initials := sorted((INITIALS & names.keys()) - set(cells.order)):
         doubts.append(f"{listed(initials).upper()} is read as a class. If it means unknown, make it a missing code.")
     classes = in_order(set(names.values()), cells.order)
-    full = Entry(Role.LABEL, entry.name, written_list(classes), _missing(cells, entry, codes))
+    full = Entry(Role.LABEL, entry.name, written_order(classes), _missing(cells, entry, codes))
     missing = len(cells.codes) - sum(cells.counts[key] for key in names)
     return Column(cells.name, full, f"{len(classes)} classes: {listed(classes, 8)}", tuple(doubts), missing)
 
@@ -82,7 +82,7 @@ def symptom(cells: Cells, entry: Entry, guessed: Guess | None, present: frozense
     if None not in grades.values():
         column = _graded(cells, entry, Role.SYMPTOM, name, grades, guessed.codes)
         return replace(column, open_codes=codes).doubting(*guessed.doubts)
-    other, code = (f"{name} = {cells.spellings.get(key, key)}" for key in grades)
+    other, code = (f"{name} = {cells.spelt(key)}" for key in grades)
     column = _graded(cells, entry, Role.SYMPTOM, name, grades, guessed.codes, code)
     doubt = f"Either of {' and '.join(map(repr, grades))} could mean present, so results are named by the code."
     column = replace(column, other_name=other, open_codes=codes)
@@ -101,7 +101,7 @@ def covariate(cells: Cells, entry: Entry) -> Column:
             f"The column {cells.name!r} cannot be a covariate, because it has {len(cells.written):,} different "
             f"values; choose one with numbers, or with 2 to {_MOST_CATEGORIES} categories."
         )
-    return _categories(cells, entry, Role.COVARIATE, {key: cells.spellings[key] for key in cells.written})
+    return _categories(cells, entry, Role.COVARIATE, {key: cells.spelt(key) for key in cells.written})
 
 
 def sex(cells: Cells, entry: Entry) -> Column:
@@ -122,11 +122,11 @@ def sex_names(cells: Cells) -> dict[str, str]:
     """One name for all spellings of each sex: the commonest."""
     spelt: dict[str, str] = {}
     keys = sorted(cells.without(missing_codes(cells.written)).written, key=lambda key: -cells.counts[key])
-    return {key: spelt.setdefault(SEXES.get(key, key), key if number(key) else cells.spellings[key]) for key in keys}
+    return {key: spelt.setdefault(SEXES.get(key, key), cells.spelt(key)) for key in keys}
 
 
 def _missing(cells: Cells, entry: Entry, codes: list[str]) -> str:
-    return written_list(cells.spellings.get(key, key) for key in dict.fromkeys([*entry.codes, *sorted(codes)]))
+    return written_list(cells.spelt(key) for key in dict.fromkeys([*entry.codes, *sorted(codes)]))
 
 
 def _two_answers(cells: Cells) -> Guess | None:
@@ -153,9 +153,9 @@ def _graded(
         nominal=bool(by_code),
     )
     shown = {key: grade for key, grade in grades.items() if key in cells.counts or key not in GAPS - {""}}
-    values = written_grades({cells.spellings.get(key, key): grade for key, grade in shown.items()})
+    values = written_grades({cells.spelt(key): grade for key, grade in shown.items()})
     if by_code:
-        reason = f"{' or '.join(cells.spellings.get(key, key) for key in grades)} is present"
+        reason = f"{' or '.join(cells.spelt(key) for key in grades)} is present"
     elif all(number(key) == grade for key, grade in known.items()):
         reason = "0 is absent, 1 present" if top == 1 else f"grades 0 to {top:g}"
     else:

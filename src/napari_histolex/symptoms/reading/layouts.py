@@ -15,15 +15,15 @@ from ...sheets.rows import MAX_CELLS, NARROW
 from ..data import MAX_SYMPTOMS
 from .cells import Cells, number, value_key
 from .guessing import few, unknown_words
-from .headers import LABELS, TIME, id_kind, named_otherwise
-from .vocabulary import GAPS, NO
+from .headers import LABELS, TIME, id_kind, named_otherwise, varied
+from .vocabulary import GAPS, NO, YES
 
 _ITEM = re.compile(
     r"(symptom|sign|item|question|variable|field|param(eter)?|measure|concept|adverse event)s?( name| id| code| no)?|"
     r"name|key|(ae ?)?term|symptôme|síntoma|症状(名称)?|项目"
 )
 _ANSWER = re.compile(r"value|answer|response|present|presence|score|grade|severity|rating|result|aval|值|程度|结果")
-_ROWS_PER_RECORD = 1.5
+_ROWS_PER_PATIENT, _ROWS_PER_RECORD = 1.2, 1.5
 _MOST_OPTIONS = 200
 
 
@@ -32,6 +32,7 @@ class Widened:
     columns: list[Cells]
     rows: pd.Index
     note: str
+    lists_present: bool  # it has a row only for what a patient has
 
 
 def widened(columns: Mapping[str, Cells], wanted: Collection[str]) -> Widened | None:
@@ -45,6 +46,10 @@ def widened(columns: Mapping[str, Cells], wanted: Collection[str]) -> Widened | 
     kinds = {cells: kind for cells in every if (kind := id_kind(cells, any_values=True)) is not None}
     repeating = [cells for cells in kinds if len(cells.written) < len(cells.codes) and not cells.is_named(_ITEM)]
     ids = min(repeating, key=kinds.__getitem__, default=every[0])
+    expected = keys - set(map(header_key, columns))
+    repeats = len(ids.codes) >= _ROWS_PER_PATIENT * len(ids.counts) and (repeating or varied(ids, 0))
+    if not (expected or repeats) or any(map(ids.is_named, LABELS)):
+        return None
     patients = pd.factorize(ids.text.str.casefold().to_numpy())[0]
     varying = [cells for cells in every if not _constant(cells, patients)]
     free = [
@@ -52,13 +57,13 @@ def widened(columns: Mapping[str, Cells], wanted: Collection[str]) -> Widened | 
         for cells in every
         if cells is not ids and header_key(cells.name) not in keys and not any(map(cells.is_named, (TIME, *LABELS)))
     ]
-    if not (found := _item_and_answer(free, varying, keys - set(map(header_key, columns)))):
+    if not (found := _item_and_answer(free, varying, expected)):
         return None
     item, answer, sure = found
     records = _records(patients, item, [cells for cells in varying if cells not in (item, answer)])
     n_records, n_items, n_rows = records.max() + 1, len(item.written), len(records)
-    full = n_items > 2 and n_rows >= 0.9 * n_records * n_items
-    if n_items > MAX_SYMPTOMS or not ((sure and n_rows > n_records) or full):
+    full = n_items > 2 and 0.9 <= n_rows / (n_records * n_items) <= 1.1
+    if n_items > MAX_SYMPTOMS or not (full or (sure and (expected or n_rows >= _ROWS_PER_PATIENT * n_records))):
         return None
     if n_records * n_items > MAX_CELLS:
         raise HistolexError(f"With a column for each {item.name!r} the table has over {MAX_CELLS:,} cells; use a part.")
@@ -69,19 +74,14 @@ def widened(columns: Mapping[str, Cells], wanted: Collection[str]) -> Widened | 
         )
     rows = ids.text.index[np.unique(records, return_index=True)[1]]
     others = [cells for cells in every if cells not in (item, answer)]
+    if answer and answer.counts.keys() <= YES | {"1"}:
+        answer = None
     kept = [cells for cells in others if _constant(cells, records)]
     wide = [_first_values(cells, records, rows) for cells in kept] + _spread(item, answer, records, rows)
-    if answer is None:  # the table lists what each patient has
-        names = {header_key(cells.name) for cells in wide}
-        wide += [
-            Cells.of(name, pd.Series("0", rows, object))
-            for name in wanted
-            if keys & names and header_key(name) not in names
-        ]
     note = f"The table is in long format: its {n_rows:,} rows give {n_records:,}, with a column for each {item.name!r}."
     if lost := [cells.name for cells in others if cells not in kept]:
         note += f" Not used, since they differ from answer to answer: {quoted(lost)}."
-    return Widened(wide, rows, note)
+    return Widened(wide, rows, note, answer is None)
 
 
 def _item_and_answer(
@@ -100,7 +100,8 @@ def _item_and_answer(
     answers = [cells for cells in free if cells.is_named(_ANSWER) and (named or cells in graded)]
     if len(graded) > 1 + bool(named and answers) or not (named or graded):
         return None
-    return item, next(iter([cells for cells in answers if cells in varying] + graded + answers), None), bool(named)
+    answers.sort(key=lambda cells: cells not in varying)
+    return item, next(iter(answers + graded), None), bool(named)
 
 
 def _worded(cells: Cells) -> bool:

@@ -1,7 +1,7 @@
 """Another table, read with the codings of the one that a selection was made on."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from ...base.errors import HistolexError
 from ...base.files import PathLike
 from ...base.words import listed, quoted
+from .cells import Cells
 from .coding import Coding
 from .headers import PERSON, id_kind
 from .sheet import Sheet
@@ -36,6 +37,10 @@ class NewPatients:
             sheet = Sheet.of(patients, [*wanted, *also])
         else:
             sheet = Sheet.read(patients, [*wanted, *also], encoding=encoding)
+        if sheet.lists_present:
+            ticks = [headers[name] for name, coding in codings.items() if coding.top == 1 and not coding.nominal]
+            none = {name: Cells.of(name, pd.Series("0", sheet.rows, object)) for name in ticks if not sheet.match(name)}
+            sheet = replace(sheet, columns=sheet.columns | none)
         if absent := [header for header in wanted if not sheet.match(header)]:
             raise HistolexError(
                 f"{sheet.title} has no column {quoted(absent)}; add each, with NA where it was not recorded."

@@ -77,7 +77,7 @@ def gather(sheet: Sheet, columns: Sequence[Column], merge: Mapping[str, str]) ->
         found = listed(f"{name!r} has {size}" for name, size in sizes.sort_values(ascending=False).items())
         raise HistolexError(
             f"The label {label.name!r} needs two classes of at least {N_FOLDS} distinct patients, but "
-            f"{found or 'none has any'} (repeated rows count once); "
+            f"{found or 'none has any'} (a patient's rows count once); "
             "choose another label, merge classes or add patients."
         )
     merged = {old: new for old, new in merge.items() if old != new}

@@ -14,7 +14,7 @@ from ...base.files import PathLike
 from ...base.names import header_key, name_key
 from ...base.words import listed, quoted
 from ...sheets.rows import MAX_ROWS, NARROW, SPARE_LINES, cell_text
-from ...sheets.spreadsheet import read_sheet, stacked_names
+from ...sheets.spreadsheet import QUALTRICS_MARK, read_sheet, stacked_names
 from ..data import MAX_SYMPTOMS
 from .cells import Cells, number, value_key
 from .guessing import unknown_words
@@ -30,6 +30,7 @@ class Sheet:
     rows: pd.Index
     notes: tuple[str, ...]
     encoding: str | None = None  # of a text file
+    lists_present: bool = False  # a symptom that has no column is one that nobody has
 
     @classmethod
     def read(
@@ -77,7 +78,7 @@ class Sheet:
         orders: Mapping[str, list[str]],
     ) -> Sheet:
         names = list(text.columns)
-        imports = [row for row, cells in text[:2].iterrows() if cells.str.startswith('{"ImportId"').any()]  # Qualtrics
+        imports = [row for row, cells in text[:2].iterrows() if cells.str.startswith(QUALTRICS_MARK).any()]
         asked, text = bool(imports) and imports[0] != text.index[0], text.drop(index=imports)
         if asked or _second_header(text):
             notes.append(f"Row {text.index[0]} is read as a second row of the header.")
@@ -85,7 +86,12 @@ class Sheet:
             if asked or (all(second) and all(names) and len(set(second)) == len(second)):
                 titles = dict(zip(names, _shortened(second), strict=True))
             elif "" in names[1:] or len(set(names)) < len(names):
-                names = stacked_names(names, second)
+                # Under a heading that spans nothing there is only a unit or a remark.
+                alone = [
+                    name and after and second.count(below) == 1
+                    for name, after, below in zip(names, [*names[1:], "end"], second, strict=True)
+                ]
+                names = stacked_names(names, ["" if unit else below for unit, below in zip(alone, second, strict=True)])
             text = text.iloc[1:]
         if summaries := _summary_rows(text):
             notes.append(f"Totals or notes, not patients, were set aside: row {listed(summaries)}.")
@@ -106,7 +112,7 @@ class Sheet:
             notes.append(wide.note)
         _check_size((len(rows), len(columns)), most_patients)
         split = (each for cells in columns.values() for each in (cells, *ticked_columns(cells, wanted)))
-        return cls(_by_unique_name(split), rows, tuple(notes))
+        return cls(_by_unique_name(split), rows, tuple(notes), lists_present=bool(wide and wide.lists_present))
 
     def match(self, name: str) -> str | None:
         """The header that `name` spells in any case or spacing, or that has it as its title."""
@@ -147,7 +153,7 @@ def _by_unique_name(columns: Iterable[Cells]) -> dict[str, Cells]:
 
 def _shortened(questions: list[str]) -> list[str]:
     """ "Fever" for "How bad was it? - Fever", unless another question ends the same way."""
-    ends = [question.rpartition(" - ")[2] for question in questions]
+    ends = [re.split(r"\s[-–—]\s", question)[-1] for question in questions]
     uses = Counter(ends)
     return [end if uses[end] == 1 else question for question, end in zip(questions, ends, strict=True)]
 

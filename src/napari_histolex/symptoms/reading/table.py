@@ -13,7 +13,7 @@ from ...base.words import listed, quoted
 from ..data import MAX_PATIENTS, SymptomData
 from ..simulate import simulate
 from .cells import Cells, value_key
-from .codebook import SINGLE_ROLES, Codebook, Entry, Role, written_grades, written_list
+from .codebook import SINGLE_ROLES, Codebook, Entry, Role, written_grades, written_list, written_order
 from .coding import Coding
 from .column import Column
 from .headers import PERSON, id_kind
@@ -159,10 +159,12 @@ class SymptomTable:
             The codes for missing.
         """
         changes = {} if name is None else {"name": " ".join(name.split())}
-        for part, given in (("values", values), ("missing", missing)):
-            if given is not None:
-                lister = written_grades if isinstance(given, Mapping) else written_list
-                changes[part] = given if isinstance(given, str) else lister(given)  # type: ignore[arg-type]
+        if isinstance(values, Mapping):
+            changes["values"] = written_grades(values)
+        elif values is not None:
+            changes["values"] = values if isinstance(values, str) else written_order(values)
+        if missing is not None:
+            changes["missing"] = missing if isinstance(missing, str) else written_list(missing)
         roles, entries = {column.name: column.role for column in self.columns}, {}
         for header in map(self.find, [columns] if isinstance(columns, str) else columns):
             entry = self._book.get(header, Entry())
