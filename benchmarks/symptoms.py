@@ -1,25 +1,52 @@
-"""Time NMFBFS beside plain implementations, and measure how well it finds planted groups.
+"""Time the symptom analysis, and measure its shortlist, its intervals and how well it finds planted groups.
 
-python benchmarks/symptoms.py [speed] [large] [defaults] [recovery]
+python benchmarks/symptoms.py [speed] [whole] [large] [shortlist] [coverage] [defaults] [recovery]
+
+`whole` also times the release whose source folder is in HISTOLEX_RELEASE, if that is set.
 """
 
+import os
 import resource
 import sys
+import tempfile
 import time
 import warnings
 from itertools import combinations, product
 
 import numpy as np
-from common import data_folder, timed
+from common import HISTOLEX, data_folder, timed, timed_process
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.decomposition import NMF
 
 from napari_histolex import NMFBFS
-from napari_histolex.symptoms import analyse, rank_survey
+from napari_histolex.base.parallel import parallel_map
+from napari_histolex.base.scores import recalls
+from napari_histolex.progress import Progress
+from napari_histolex.symptoms import analyse, rank_survey, read_symptom_table
 from napari_histolex.symptoms.reading.table import SymptomTable, sample_table
-from napari_histolex.symptoms.simulate import simulate
+from napari_histolex.symptoms.simulate import Clinic, simulate
 from napari_histolex.symptoms.validation.lssvm import GAMMA_GRID, SIGMA2_GRID
-from napari_histolex.symptoms.validation.lssvm_grid import held_out_scores, squared_distances
+from napari_histolex.symptoms.validation.lssvm_grid import held_out_scorer, squared_distances
+from napari_histolex.symptoms.validation.protocols import outer_folds
+from napari_histolex.symptoms.validation.trial import ALL, SAVED, SHORTLIST, WITHOUT_NMF, FeatureSet, Trial
+
+TABLES = {
+    "dermatology.csv": "Classification",
+    "diabetes_data_upload.csv": "class",
+    "hcc-data.txt": "1_survives_0_dies",
+    "cirrhosis.csv": "Stage",
+    "HCV-Egy-Data.csv": "Baselinehistological staging",
+}
+# Only calls that the first release has too. A small table goes first, for the imports and the kernels.
+ANALYSIS = """
+import sys, time
+from napari_histolex.symptoms import analyse, read_symptom_table
+data = read_symptom_table(sys.argv[1], label="stage").data()
+analyse(data.take(range(60)), n_runs=2)
+wall, cpu = time.perf_counter(), time.process_time()
+analyse(data)
+print(f"{time.perf_counter() - wall:.1f} s, {time.process_time() - cpu:.1f} CPU s", end="")
+"""
 
 
 def compare(task, peer, ours):
@@ -74,10 +101,89 @@ def speed():
     expected, found = compare(
         "LSSVM grid",
         lambda: solve_each_pair(X, data.classes, folds),
-        lambda: held_out_scores(X, data.classes, folds, SIGMA2_GRID, GAMMA_GRID, balanced=False),
+        lambda: np.array(parallel_map(held_out_scorer(X, data.classes, folds, GAMMA_GRID, False), SIGMA2_GRID)),
     )
     print(f"  scores differ by at most {np.abs(found - expected).max():.3f}")
     whole_analysis("Sample table", sample_table)
+
+
+def whole(sizes=(400, 4000)):
+    """The analysis alone, and the command from its start to the last exported figure."""
+    release = os.environ.get("HISTOLEX_RELEASE")
+    for n_patients, source in product(sizes, [None, release] if release else [None]):
+        with tempfile.TemporaryDirectory() as folder:
+            table, environment = f"{folder}/patients.csv", {"PYTHONPATH": source} if source else {}
+            simulate(n_patients=n_patients, n_symptoms=60).table.to_csv(table, index=False)
+            alone = timed_process(sys.executable, "-c", ANALYSIS, table, **environment).output
+            used = timed_process(HISTOLEX, "symptoms", table, "--label", "stage", "-o", f"{folder}/out", **environment)
+        command = f"{used.wall:.1f} s, {used.cpu:.1f} CPU s, {used.peak_gb:.2f} GB"
+        print(f"{n_patients} × 60, {source or 'this version'}: analysis {alone}; command {command}")
+
+
+def elastic_net_needs(data, settings, score):
+    """The fewest questions with which Elastic Net reaches `score`, in the same folds and with the same classifier."""
+    trials = [
+        (Trial(train, settings.changed(shortlist_size=1), None), test)
+        for train, test in outer_folds(data, settings.seed)
+    ]
+
+    def accuracy(trial, test, size):
+        said = trial.predict(FeatureSet.of(trial.rankings["Elastic Net"][:size]), test, Progress())
+        return recalls(said.truth, said.predicted).mean()
+
+    sizes = range(1, data.values.shape[1] + 1)
+    return next((n for n in sizes if np.mean([accuracy(*trial, n) for trial in trials]) >= score), sizes[-1])
+
+
+def shortlist(seeds=range(3)):
+    for file, label in TABLES.items():
+        data, rows = read_symptom_table(data_folder() / "tables" / file, label=label).data(), []
+        for seed in seeds:
+            analysis = analyse(data, seed=seed)
+            nested = analysis.validation.nested
+            rivals = (f"{name}, shortlist's size" for name in ("Elastic Net", "mRMR", "ReliefF"))
+            row = {name: 100 * nested[name].estimate.value for name in (SHORTLIST, ALL, SAVED, WITHOUT_NMF, *rivals)}
+            row["questions in folds"], row["final list"] = nested[SHORTLIST].questions.mean(), len(analysis.shortlist)
+            row["Elastic Net needs"] = elastic_net_needs(data, analysis.settings, nested[SHORTLIST].estimate.value)
+            rows.append(row)
+        print(f"{file}: {data.values.shape[1]} symptoms, chance {100 / len(data.class_names):.1f}")
+        for name in rows[0]:
+            values = [row[name] for row in rows]
+            print(f"  {name}: {np.mean(values):.1f} ({min(values):.1f} to {max(values):.1f})", flush=True)
+
+
+CLINICS = {  # class shares, symptoms, most visits, missing share
+    "repeated visits": ([0.5, 0.5], 12, 5, 0),
+    "short checklist": ([0.5, 0.5], 4, 1, 0),
+    "missing values": ([1 / 3] * 3, 12, 1, 0.25),
+    "unequal classes": ([0.85, 0.15], 12, 1, 0),
+    "all four": ([0.6, 0.25, 0.15], 5, 4, 0.15),
+}
+
+
+def coverage(n_tables=20, n_patients=100):
+    """The truth is what the model that was fitted on the whole table scores on 5,000 new patients."""
+    names = SHORTLIST, SAVED, ALL
+    for (number, (kind, (shares, n_symptoms, visits, missing))), signal in product(enumerate(CLINICS.items()), (0, 1)):
+        found = []
+        for seed in range(n_tables):
+            rng = np.random.default_rng([number, signal, seed])
+            # Up to four symptoms differ between the classes.
+            shifts = signal * rng.uniform(-0.3, 0.3, (len(shares), n_symptoms)) * (np.arange(n_symptoms) < 4)
+            clinic = Clinic(rng.uniform(0.32, 0.5, n_symptoms) + shifts, np.array(shares), visits, missing)
+            analysis = analyse(clinic.draw(n_patients, rng), compare=False, n_runs=8, seed=seed)
+            new, trial, row = clinic.draw(5000, rng), analysis.trial, []
+            sets = trial.own_sets([0], Progress())
+            for name in names:
+                said, estimate = trial.predict(sets[name], new, Progress()), analysis.validation.nested[name].estimate
+                truth = recalls(said.truth, said.predicted).mean() if signal else 1 / len(shares)
+                row.append((estimate.value, truth, estimate.low <= truth <= estimate.high))
+            found.append(row)
+        results = zip(names, 100 * np.mean(found, axis=0), strict=True)
+        scores = "; ".join(
+            f"{name} {said:.1f} for {true:.1f}, covered {share:.0f}%" for name, (said, true, share) in results
+        )
+        print(f"{kind}, {'signal' if signal else 'random labels'}: {scores}", flush=True)
 
 
 def large():
@@ -120,6 +226,6 @@ def recovery():
 
 
 if __name__ == "__main__":
-    for part in (speed, large, defaults, recovery):
+    for part in (speed, whole, large, shortlist, coverage, defaults, recovery):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

@@ -20,13 +20,25 @@ def run(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)))
 
 
-def test_from_a_table_to_a_report_and_on_to_new_patients(table, tmp_path):
+def test_from_a_table_to_a_report_and_on_to_new_patients(table, tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_histolex.reports.symptom_export.charts", lambda _: {})  # slow, and tested elsewhere
     out = tmp_path / "out"
-    result = run("symptoms", table, "--label", "stage", "-o", out, "--no-compare", "--n-runs", 2, "--seed", 3)
+    result = run(
+        "symptoms", table, "--label", "stage", "-o", out, "--no-compare", "--n-runs", 2, "--seed", 3, "--keep", "v5"
+    )
     assert result.exit_code == 0, result.output
     assert "Balanced accuracy under nested cross-validation" in result.stdout
     assert {"features.csv", "groups.csv", "validation.csv", "report.html"} <= {path.name for path in out.iterdir()}
     assert Selection.load(out / "selection.json").settings.seed == 3
+    assert pd.read_csv(out / "shortlist.csv")["question"][0] == "V5"
+    assert pd.read_csv(out / "validation.csv", index_col="feature set")["independent"]["Shortlist"] == "no"
+
+    predicted = run("apply-shortlist", out / "selection.json", table, "-o", tmp_path / "predicted")
+    assert "made from these patients" in predicted.stdout
+    probabilities = pd.read_csv(tmp_path / "predicted" / "predictions.csv").filter(like="probability")
+    assert probabilities.sum(axis=1).tolist() == pytest.approx([1] * 120, abs=1e-3)
+    assert (tmp_path / "predicted" / "figure_calibration.svg").exists()
+    assert "in the way" in run("apply-shortlist", out / "selection.json", table, "-o", out).stderr
 
     assert run("apply-selection", out / "selection.json", table, "-o", tmp_path / "new.csv").exit_code == 0
     features = pd.read_csv(tmp_path / "new.csv")
@@ -69,7 +81,8 @@ def test_mistakes_get_one_sentence(table, options, message):
     assert message in result.stderr
 
 
-def test_both_commands_take_the_encoding(table, tmp_path):
+def test_both_commands_take_the_encoding(table, tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_histolex.reports.symptom_export.charts", lambda _: {})
     table.write_text(table.read_text().replace("V2,", "發燒,", 1).replace("patient,", "編號,", 1), "big5")
     options = ["--label", "stage", "--patient-id", "編號", "-o", tmp_path / "out", "--no-compare", "--n-runs", 2]
     assert "read as" in run("symptoms", table, *options).stderr

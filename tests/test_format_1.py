@@ -44,6 +44,11 @@ def test_a_project(tmp_path):
     ]
 
 
+def test_a_selection_has_no_shortlist():
+    with pytest.raises(ValueError, match="older than shortlists"):
+        Selection.load(FIXTURES / "selection.json").predict(FIXTURES / "patients.csv")
+
+
 def test_a_selection():
     features = Selection.load(FIXTURES / "selection.json").apply(FIXTURES / "patients.csv").set_index("patient")
     expected = pd.read_csv(FIXTURES / "features.csv", index_col="patient")

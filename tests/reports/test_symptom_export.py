@@ -1,6 +1,7 @@
 import io
 import re
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from napari_histolex.reports import symptom_export
 from napari_histolex.reports.cells import as_text, clipboard_text
 from napari_histolex.reports.figures import Theme, literal
 from napari_histolex.reports.symptom_export import export_analysis
-from napari_histolex.reports.symptom_figures import charts, group_chart
+from napari_histolex.reports.symptom_figures import CHART_KEYS, charts, group_chart
 from napari_histolex.symptoms import analyse, result_tables
 from napari_histolex.symptoms.reading.table import read_symptom_table
 from napari_histolex.symptoms.results import table_keys
@@ -67,7 +68,12 @@ def no_figures(monkeypatch):
 
 def test_the_export_holds_every_table_and_the_reduced_patients(report, analysis):
     tables = {f"{key}.csv" for key in result_tables(analysis)}
-    assert {path.name for path in report.parent.iterdir()} == tables | {"reduced.csv", "selection.json", "report.html"}
+    figures = {f"figure_{key}.{suffix}" for key in CHART_KEYS for suffix in ("svg", "pdf")}
+    others = {"reduced.csv", "selection.json", "report.html", "methods.txt"}
+    assert {path.name for path in report.parent.iterdir()} == tables | figures | others
+    assert (report.parent / "figure_roc.pdf").read_bytes().startswith(b"%PDF")
+    drawing = ElementTree.parse(report.parent / "figure_relieff.svg")
+    assert {"=1+1", r"$\nosuch$"} <= {text.text for text in drawing.iterfind(".//{*}text")}
     reduced = pd.read_csv(report.parent / "reduced.csv")
     assert reduced.iloc[:, 0].tolist() == analysis.data.ids.tolist()
     assert reduced.iloc[:, 1].tolist() == analysis.data.labels.tolist()
@@ -80,7 +86,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(report, analysis):
     assert "script" not in page.tags
     assert all(name in page.text for name in AWKWARD)
     assert all(re.match("#|data:image/png", link) for link in page.links)
-    assert page.tags.count("img") == len(charts(analysis)) == 7
+    assert page.tags.count("img") == len(charts(analysis))
     assert "seed 0" in page.text
 
 
@@ -137,7 +143,7 @@ def test_an_out_of_date_validation_says_so(analysis, table, tmp_path):
 
 def test_a_figure_takes_its_theme_its_size_and_its_group(analysis):
     dark = Theme("#262930", "#f0f1f2")
-    first, second = (PIL.Image.open(io.BytesIO(group_chart(g).png(analysis, dark, (400, 220), 2))) for g in (0, 1))
+    first, second = (PIL.Image.open(io.BytesIO(group_chart(analysis, g).png(dark, (400, 220), 2))) for g in (0, 1))
     assert first.size == (800, 440)
     assert first.getpixel((0, 0))[:3] == (0x26, 0x29, 0x30)
     assert first.tobytes() != second.tobytes()
@@ -152,6 +158,10 @@ def test_long_names_stay_distinct_in_a_figure():
 def test_a_column_of_numbers_has_equally_many_decimals():
     frame = pd.DataFrame({"%": [97.0, 94.6, np.nan], "n": [3.0, 4.0, 5.0]})
     assert as_text(frame).to_numpy().tolist() == [["97.0", "3"], ["94.6", "4"], ["", "5"]]
+
+
+def test_a_small_p_value_is_not_shown_as_zero():
+    assert as_text(pd.DataFrame({"p": [1.23e-12, 0.0456, 1.0]}))["p"].tolist() == ["1.23e-12", "0.0456", "1"]
 
 
 def test_copied_cells_never_become_formulas():

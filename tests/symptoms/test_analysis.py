@@ -10,7 +10,8 @@ from napari_histolex.progress import Cancelled, Progress
 from napari_histolex.symptoms import SymptomData, analyse, result_tables
 from napari_histolex.symptoms.analysis import complete
 from napari_histolex.symptoms.simulate import simulate
-from napari_histolex.symptoms.validation.trial import ALL, SELECTED, Trial
+from napari_histolex.symptoms.validation.protocols import paper_test_rows
+from napari_histolex.symptoms.validation.trial import ALL, SELECTED, SHORTLIST, Trial
 from napari_histolex.symptoms.wording import accuracy_summary, methods_paragraph, selection_summary
 
 QUICK = {"rank": 3, "n_runs": 8, "compare": False}
@@ -33,9 +34,9 @@ def test_results_arrive_in_steps(patients):
     assert [("validation" in keys, "comparison" in keys) for keys in steps] == [(0, 0), (0, 0), (1, 0), (1, 1)]
     assert analysis.validation.nested[SELECTED].estimate.low > 1 / 3
     assert "within noise" in accuracy_summary(analysis)[1]
-    assert "22 symptoms became 17 features: 2 rare, 5 merged into 2 groups" in selection_summary(analysis)[0]
+    assert "22 symptoms became 17 features: 2 rare, 5 merged into 2 groups" in selection_summary(analysis)[1]
     tables = result_tables(analysis)
-    assert len(tables["comparison"].frame) == 1 + 3 * 2  # too few symptoms for the top 40
+    assert len(tables["comparison"].frame) == 3 + 3 * 3  # too few symptoms for the top 40
     assert (tables["pairs"].frame[["both", "only first", "only second", "neither"]].sum(axis=1) == 150).all()
     assert (analysis.stability > 0.7).all()
     assert analysis.reduced().shape == (150, 17)
@@ -43,7 +44,7 @@ def test_results_arrive_in_steps(patients):
 
 def test_shuffled_labels_score_at_chance(patients):
     analyses = [analyse(shuffled(patients, seed), **QUICK) for seed in range(4)]
-    assert np.mean([item.validation.nested[SELECTED].estimate.value for item in analyses]) == pytest.approx(
+    assert np.mean([item.validation.nested[SHORTLIST].estimate.value for item in analyses]) == pytest.approx(
         1 / 3, abs=0.05
     )
     assert all(accuracy_summary(item)[1].startswith("No signal") for item in analyses)
@@ -56,6 +57,15 @@ def test_the_papers_protocol_reads_high_and_is_not_the_headline(patients):
     assert "nested" in lines[0]
     assert lines[-1].startswith("The paper's protocol")
     assert "45 patients nearest" in methods_paragraph(analysis)
+
+
+def test_the_papers_test_set_has_10_20_and_10_other_patients(patients):
+    representatives = np.arange(0, 150, 3)
+    twice = patients.take(np.tile(np.arange(150), 2))
+    test = twice.take(paper_test_rows(twice, representatives, seed=0))
+    assert np.bincount(test.classes).tolist() == [10, 20, 10]
+    assert test.groups.is_unique
+    assert set(test.groups).isdisjoint(representatives)
 
 
 def test_no_tested_patient_shapes_its_trial(patients, monkeypatch):
@@ -79,7 +89,7 @@ def test_moving_theta_outdates_the_validation_until_it_is_redone(patients):
     moved = analyse(patients, **QUICK).with_theta(1)
     assert moved.out_of_date
     assert accuracy_summary(moved)[0].startswith("Out of date")
-    assert "No redundant symptoms" in selection_summary(moved)[1]
+    assert "No redundant symptoms" in selection_summary(moved)[2]
     redone = complete(moved)
     assert not redone.out_of_date
     assert redone.validation.sizes[SELECTED] == 20

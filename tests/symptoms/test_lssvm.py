@@ -4,7 +4,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from napari_histolex import LSSVM, NMFBFS
-from napari_histolex.symptoms.validation.lssvm_grid import class_weights, held_out_scores
+from napari_histolex.symptoms.validation.lssvm_grid import class_weights, held_out_scorer
 
 
 def solved(X, classes, new, sigma2, gamma, balanced):
@@ -38,7 +38,7 @@ def test_the_fit_solves_the_papers_system():
 def test_the_grid_agrees_with_solving_each_pair(n_symptoms, n_classes, balanced):
     X, classes = patients(1, n_symptoms, n_classes)
     folds, widths, gammas = np.arange(90) % 4, 10.0 ** np.arange(-1, 6), 10.0 ** np.arange(-1, 5)
-    scores = held_out_scores(X, classes, folds, widths, gammas, balanced)
+    scores = np.array(list(map(held_out_scorer(X, classes, folds, gammas, balanced), widths)))
     for width, gamma, fold in np.ndindex(7, 6, 4):
         held = folds == fold
         expected = solved(X[~held], classes[~held], X[held], widths[width], gammas[gamma], balanced)
@@ -52,7 +52,7 @@ def test_the_grid_agrees_at_any_size(seed):
     rows = np.arange(n_classes * n_folds + rng.integers(60))
     X, classes, folds = rng.normal(size=(len(rows), n_symptoms)), rows % n_classes, rows // n_classes % n_folds
     width, gamma = 10 ** rng.uniform([0, -1], [4, 2])
-    scores = held_out_scores(X, classes, folds, np.array([width]), np.array([gamma]), True)[0, 0]
+    scores = held_out_scorer(X, classes, folds, np.array([gamma]), True)(width)[0]
     for held in (folds == fold for fold in range(n_folds)):
         expected = solved(X[~held], classes[~held], X[held], width, gamma, True)
         np.testing.assert_allclose(scores[held], expected, atol=0.02)

@@ -56,6 +56,35 @@ def test_more_patients_than_can_be_analysed_get_their_features(frame, fitted):
     assert_allclose(selection.apply(pd.concat([frame] * 60)).iloc[-200:, 1:], analysis.reduced())
 
 
+def test_the_shortlists_questions_alone_give_the_models_probabilities(frame, fitted, tmp_path):
+    analysis, selection = fitted
+    selection.save(tmp_path / "selection.json")
+    columns = [selection.symptoms[name].coding.column or name for name in analysis.shortlist]
+    new = frame[columns].astype(object)
+    new.iloc[0] = "NA"
+    result = Selection.load(tmp_path / "selection.json").predict(new)
+    answers = analysis.data.values[analysis.shortlist]
+    expected = analysis.trial.predictor.probabilities(answers.fillna(answers.mean()).to_numpy())
+    assert_allclose(result.patients.filter(like="probability")[1:], expected[1:], atol=1e-4)
+    assert result.patients.iloc[0].drop(["row", "missing answers"]).isna().all()
+    assert result.tables == {}
+
+
+def test_an_outside_table_is_scored_by_patient_and_the_first_table_is_known(frame, fitted):
+    selection = fitted[1]
+    assert selection.predict(frame[::-1]).summary[-1].startswith("Not independent")
+    outside = frame[:90].rename(columns={"stage": "truth"})
+    outside.loc[:9, "truth"] = ""
+    once, twice = (selection.predict(table, label="truth") for table in (outside, pd.concat([outside] * 2)))
+    assert "outside score" in once.summary[-1]
+    right = (once.patients["predicted"] == (stages := outside["truth"].str.rstrip("AB")))[10:]
+    assert once.scored.balanced_accuracy.value == pytest.approx(right.groupby(stages).mean().mean())
+    assert twice.tables["validation"].frame.iloc[0, 1:].tolist() == [160, *once.tables["validation"].frame.iloc[0, 2:]]
+    with pytest.raises(HistolexError, match="'IV' in row 0"):
+        selection.predict(frame.assign(stage="IV"))
+    assert selection.predict(frame.assign(stage="")).scored is None
+
+
 def test_unseen_values_on_the_same_scale_are_read(frame, fitted):
     features = fitted[1].apply(frame[:2].assign(itch=["y", "否"], 乏力=["重度", "unknown"]))
     assert_allclose(features[["itch", "乏力"]], [[1, 3], [0, 1]])
@@ -79,9 +108,10 @@ def test_a_missing_or_doubled_column_is_named(frame, fitted):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "upgrade"),
+        ({"version": 3}, "upgrade"),
         ({"format": "other"}, "not a saved selection"),
         ({"features": {"a": ["b"]}}, "'a' are not described"),
+        ({"shortlist": {"label": "stage", "classes": ["I"]}}, "damaged"),
         ({"symptoms": {"a": {"fill": float("nan")}}}, "damaged"),
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 from napari_histolex import NMFBFS, HistolexError
 from napari_histolex.symptoms.selection.evidence import Evidence
 from napari_histolex.symptoms.selection.grouping import Similarity, find_groups
+from napari_histolex.symptoms.selection.rank import RankSurvey
 from napari_histolex.symptoms.selection.rivals import RIVALS
 from napari_histolex.symptoms.selection.screening import representatives
 from napari_histolex.symptoms.simulate import simulate
@@ -85,6 +86,32 @@ def test_the_screen_is_by_class_and_ignores_missing_values():
     assert selector.set_output(transform="pandas").transform(X).loc[0, "seldom asked"] == 0.25
     with pytest.raises(HistolexError, match="Every symptom is constant or"):
         fit(X[["never", "rare"]], y)
+
+
+def test_a_rare_sign_that_marks_a_class_is_kept_unless_by_the_paper():
+    rows, y = np.arange(400), np.arange(400) < 200
+    X = pd.DataFrame({"common": rows % 2, "sign": rows < 14, "noise": rows % 20 == 0}).astype(float)
+    guarded = fit(X, y)
+    assert (guarded.spared_, guarded.rare_, list(guarded.features_)) == (["sign"], ["noise"], ["common", "sign"])
+    assert fit(X, y, preset="paper").rare_ == ["sign", "noise"]
+
+
+def test_the_screen_gives_the_same_for_either_code_of_an_unsettled_column():
+    rows, y = np.arange(400), np.arange(400) < 200
+    X = pd.DataFrame({"common": rows % 2, "sign": rows < 14, "noise": rows % 20 == 0}).astype(float)
+    for coded in (X, 1 - X):
+        selector = NMFBFS(n_runs=2).fit(coded, y, unsettled=[True] * 3)
+        assert (selector.spared_, selector.rare_) == (["sign"], ["noise"])
+    assert fit(1 - X, y).rare_ == []
+
+
+def test_the_survey_widens_until_the_rank_is_inside_it(monkeypatch):
+    monkeypatch.setattr(RankSurvey, "rank", property(lambda survey: min(survey.ranks[-1], 9)))
+    X = np.random.default_rng(0).poisson(1, (60, 30))
+    selector = NMFBFS(n_runs=2).fit(X, np.arange(60) % 2)
+    assert (selector.rank_, selector.survey_.ranks) == (9, list(range(2, 12)))
+    assert [item.loadings.shape[1] for item in selector.survey_.factorisations] == selector.survey_.ranks
+    assert NMFBFS(n_runs=2).fit(X[:, :16], np.arange(60) % 2).survey_.ranks[-1] == 8  # half the symptoms
 
 
 def test_mixed_features(cohort):

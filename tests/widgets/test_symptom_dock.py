@@ -8,10 +8,12 @@ from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QApplication, QFileDialog
 
 from napari_histolex.base.errors import HistolexError
+from napari_histolex.symptoms import Selection
 from napari_histolex.symptoms import analysis as method
 from napari_histolex.symptoms.simulate import simulate
 from napari_histolex.widgets.common.frame_table import FrameTable
 from napari_histolex.widgets.common.parts import column
+from napari_histolex.widgets.symptoms.whole_table import WholeTable
 from napari_histolex.widgets.viewer.session import ViewerSession
 
 # The constructor that replaces it is only in the newest Qt.
@@ -155,6 +157,7 @@ def test_from_a_dropped_file_to_the_export_and_new_patients(clinician, tmp_path,
     clinician.viewer.theme = "light"
     assert clinician.picture(dock.figures).pixelColor(0, 0).lightness() > dark.lightness()
 
+    monkeypatch.setattr("napari_histolex.reports.symptom_export.charts", lambda _: {})  # slow, and tested elsewhere
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "out"))
     clinician.click(dock.export_button)
     assert "report.html" in dock.job_bar.message.text()
@@ -166,6 +169,47 @@ def test_from_a_dropped_file_to_the_export_and_new_patients(clinician, tmp_path,
     features = list(clinician.analysis.selector.features_)
     applied, exported = pd.read_csv(tmp_path / "clinic-reduced.csv"), pd.read_csv(tmp_path / "out" / "reduced.csv")
     np.testing.assert_allclose(applied[features], exported[features])
+
+
+def test_the_list_is_changed_by_hand_and_predicts_patients(clinician, tmp_path, monkeypatch):
+    dock, page = clinician.dock, clinician.dock.shortlist
+    clinician.analyse()
+    automatic = clinician.analysis.shortlist
+    dock.tabs.setCurrentWidget(page)
+    page.table.select_rows([0])
+    clinician.click(page.drop_button)
+    assert automatic[0] not in clinician.analysis.shortlist
+    clinician.click(page.keep_button)  # the selection has followed the question to the end of the table
+    page.length.setValue(3)
+    dock.tabs.setCurrentWidget(dock.groups)
+    clinician.click(dock.groups.veto_button)
+    assert page.table.cells.frame["asked"].tolist()[:4] == ["kept by you", "yes", "yes", "no"]
+    assert len(clinician.analysis.selector.groups_) == 1
+    assert "out of date" in dock.notice.text()
+    clinician.click(dock.validate_button)
+    assert "no longer independent" in dock.notice.text()
+
+    Selection.of(clinician.analysis, clinician.workspace.table).save(tmp_path / "selection.json")
+    COHORT.table.drop(columns="stage").to_csv(tmp_path / "new.csv", index=False)
+    chosen = iter([tmp_path / "selection.json", tmp_path / "new.csv"])
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(next(chosen)), ""))
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "out"))
+    clinician.click(dock.predict_button)
+    assert len(pd.read_csv(tmp_path / "out" / "predictions.csv")) == 120
+    dock.tabs.setCurrentWidget(page)
+    clinician.click(page.reset_button)
+    assert clinician.analysis.shortlist == automatic
+
+
+def test_a_whole_table_wraps_its_text_and_hides_no_column(qtbot):
+    qtbot.addWidget(table := WholeTable())
+    table.setFixedSize(300, 300)
+    table.show()
+    table.show_frame(pd.DataFrame({"name": ["z", "dry cough " * 9], **{f"figure {n}": 100 + n for n in range(8)}}))
+    qtbot.waitUntil(lambda: table.rowHeight(1) > 2 * table.rowHeight(0))
+    assert all(table.columnWidth(column) >= table.sizeHintForColumn(column) for column in range(1, 9))
+    table.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+    qtbot.waitUntil(lambda: table.rowHeight(0) > 2 * table.rowHeight(1))
 
 
 def test_theta_regroups_during_a_run_and_dates_the_validation(clinician, gate):

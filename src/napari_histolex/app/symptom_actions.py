@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..base.errors import HistolexError
 from ..progress import Progress
@@ -77,41 +77,48 @@ class SymptomSession:
         except HistolexError as error:
             self.jobs.fail(error)
             return
-        theta = self.workspace.theta_for(inputs)
+        choices = self.workspace.choices_for(inputs)
 
         def work(progress: Progress, show: Watcher) -> Analysis:
             from ..symptoms.analysis import analyse
 
-            return analyse(inputs.table.data(), inputs.settings, progress=progress, on_result=show, theta=theta)
+            return analyse(inputs.table.data(), inputs.settings, progress=progress, on_result=show, **choices)
 
         self._start("Selecting symptoms", inputs, work)
 
     def validate(self) -> None:
-        """Validate the present selection, at the slider's θ."""
+        """Validate the present selection, at the slider's θ and with the user's choices."""
         if (run := self.workspace.run) is None:
             return
-        theta = self.workspace.theta
+        choices = self.workspace.choices
 
         def work(progress: Progress, show: Watcher) -> Analysis:
             from ..symptoms.analysis import complete
 
-            return complete(run.at(theta).analysis, progress=progress, on_result=show)
+            return complete(run.at(choices).analysis, progress=progress, on_result=show)
 
         self._start("Validating", run.inputs, work)
 
-    def set_theta(self, theta: float) -> None:
-        self.workspace.theta = theta
+    def choose(self, **choices: Any) -> None:
+        """Change θ, or the shortlist's size, or what is kept, dropped or vetoed. The results follow at once."""
+        self.workspace.choices = self.workspace.choices | choices
         self._describe()
+
+    def mark(self, names: list[str], mark: Literal["keep", "drop", "veto"]) -> None:
+        """Add symptoms to one of these lists. A question that is kept is no longer dropped, and the other way round."""
+        touched, so_far = ["veto"] if mark == "veto" else ["keep", "drop"], self.workspace.choices
+        lists = {each: [name for name in so_far.get(each) or () if name not in names] for each in touched}
+        self.choose(**lists | {mark: [*lists[mark], *names]})
 
     def export(self, folder: Path) -> None:
         if (run := self.workspace.run) is None:
             return
-        theta = self.workspace.theta
+        choices = self.workspace.choices
 
         def work(progress: Progress) -> Path:
             from ..reports.symptom_export import export_analysis
 
-            return export_analysis(run.at(theta).analysis, run.inputs.table, folder, progress=progress)
+            return export_analysis(run.at(choices).analysis, run.inputs.table, folder, progress=progress)
 
         self.jobs.start("Exporting", work, lambda report: self.jobs.report(f"Exported the tables and {report}"))
 
@@ -127,6 +134,15 @@ class SymptomSession:
             return " ".join([f"Wrote the features of {len(reduced):,} rows to {output}.", *reduced.attrs["notes"]])
 
         self.jobs.start("Applying the selection", work, self.jobs.report)
+
+    def apply_shortlist(self, selection: Path, patients: Path, folder: Path) -> None:
+        def work(progress: Progress) -> str:
+            from ..reports.symptom_export import export_predictions
+
+            result, report = export_predictions(selection, patients, folder, progress=progress)
+            return " ".join([*result.summary, f"See predictions.csv and {report}"])
+
+        self.jobs.start("Predicting", work, self.jobs.report)
 
     def _opened(self, table: SymptomTable) -> None:
         self.editing.cancel()
@@ -169,24 +185,23 @@ class SymptomSession:
         self.jobs.start(title, work, self._show)
 
     def _show(self, run: Run) -> None:
-        self.workspace.theta = self.workspace.theta_for(run.inputs)
+        self.workspace.choices = self.workspace.choices_for(run.inputs)
         self.workspace.run = run
         self._describe()
 
     def _describe(self) -> None:
-        run, theta = self.workspace.run, self.workspace.theta
+        run, choices = self.workspace.run, self.workspace.choices
         if run:
-            self.regrouping.start("Regrouping", lambda _: _findings(run.at(theta)), self.workspace.set_findings)
+            self.regrouping.start("Regrouping", lambda _: _findings(run.at(choices)), self.workspace.set_findings)
 
 
 def _findings(run: Run) -> Findings:
     from ..reports.symptom_figures import charts
     from ..symptoms.results import result_tables
-    from ..symptoms.wording import accuracy_summary, selection_summary
+    from ..symptoms.wording import summary_lines
 
     analysis = run.analysis
-    summary = selection_summary(analysis) + accuracy_summary(analysis)
-    return Findings(run, summary, result_tables(analysis), charts(analysis))
+    return Findings(run, summary_lines(analysis), result_tables(analysis), charts(analysis))
 
 
 @cache

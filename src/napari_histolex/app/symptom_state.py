@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """What a run starts from. θ is apart, because moving it needs no new run."""
+    """What a run starts from. θ and the choices about the shortlist are apart, since they need no new run."""
 
     table: SymptomTable
     reading: int  # counts the tables opened, since one file may hold other values the next time
@@ -40,10 +40,8 @@ class Run:
     analysis: Analysis
     finished: bool = False
 
-    def at(self, theta: float | None) -> Run:
-        if theta is None or theta == self.analysis.selector.theta_:
-            return self
-        return replace(self, analysis=self.analysis.with_theta(theta))
+    def at(self, choices: dict[str, Any]) -> Run:
+        return replace(self, analysis=self.analysis.with_choices(**choices))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +66,7 @@ class SymptomWorkspace:
         self.table: SymptomTable | None = None
         self.path: Path | None = None  # of the last file that was tried, which another encoding may yet read
         self.options: dict[str, Any] = {}  # the settings as they were typed
-        self.theta: float | None = None  # where the user put the slider
+        self.choices: dict[str, Any] = {}  # θ and the changes to the shortlist; replaced whole, never changed
         self.run: Run | None = None
         self.findings: Findings | None = None
         self.reading = 0
@@ -90,11 +88,13 @@ class SymptomWorkspace:
     def is_finished(self) -> bool:
         return self.run is not None and self.run.finished
 
-    def theta_for(self, inputs: Inputs) -> float | None:
-        """The slider's θ carries over to a new run, but not to another table or preset."""
+    def choices_for(self, inputs: Inputs) -> dict[str, Any]:
+        """θ carries over to a new run of the same table and preset, and the rest while the columns are the same too."""
         last = self.run and self.run.inputs
-        same = last and (last.reading, last.settings.preset) == (inputs.reading, inputs.settings.preset)
-        return self.theta if same else None
+        if not last or (last.reading, last.settings.preset) != (inputs.reading, inputs.settings.preset):
+            return {}
+        same_columns = replace(last, settings=inputs.settings).matches(inputs)
+        return {name: value for name, value in self.choices.items() if same_columns or name == "theta"}
 
     def open(self, table: SymptomTable) -> None:
         self.reading += 1

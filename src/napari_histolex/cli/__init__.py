@@ -7,7 +7,7 @@ import typer
 from .console import reporting_errors
 from .demo import demo
 from .evaluate import evaluate
-from .symptoms import apply_selection, symptoms
+from .symptoms import apply_selection, apply_shortlist, symptoms
 from .tissue import predict, train
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, train, predict, evaluate, symptoms, apply_selection):
+for command in (demo, train, predict, evaluate, symptoms, apply_selection, apply_shortlist):
     app.command()(reporting_errors(command))
 
 

@@ -1,4 +1,4 @@
-"""`histolex symptoms` and `histolex apply-selection`."""
+"""`histolex symptoms`, `histolex apply-selection` and `histolex apply-shortlist`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -86,16 +86,19 @@ def symptoms(
     with progress_bar() as progress:
         from ..reports.symptom_export import check_folder, export_analysis
         from ..symptoms.analysis import analyse
-        from ..symptoms.wording import accuracy_summary, selection_summary
+        from ..symptoms.wording import summary_lines
 
         check_folder(output, imported, settings)
-        analysis = analyse(data, settings, progress=progress.part(0, 0.9))
-        report = export_analysis(analysis, imported, output, progress=progress.part(0.9, 1))
-    print_text("", *selection_summary(analysis), *accuracy_summary(analysis), f"See {report}.")
+        analysis = analyse(data, settings, progress=progress.part(0, 0.7))
+        report = export_analysis(analysis, imported, output, progress=progress.part(0.7, 1))
+    print_text("", *summary_lines(analysis), f"See {report}.")
+
+
+Saved = Annotated[Path, typer.Argument(help="The selection.json that `histolex symptoms` wrote.")]
 
 
 def apply_selection(
-    selection: Annotated[Path, typer.Argument(help="The selection.json that `histolex symptoms` wrote.")],
+    selection: Saved,
     table: Table,
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")],
     encoding: Encoding = None,
@@ -112,6 +115,23 @@ def apply_selection(
     write_sheet(features, output)
     print_text(*[SIMULATED] * saved.simulated, *features.attrs["notes"])
     print_text(f"Saved {output}: {len(saved.features):,} features for {len(features):,} rows.")
+
+
+def apply_shortlist(
+    selection: Saved,
+    table: Table,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the predictions and the report.")],
+    label: Annotated[
+        str | None, typer.Option(help="The true classes, if their column has another name now.", metavar="COLUMN")
+    ] = None,
+    encoding: Encoding = None,
+) -> None:
+    """Predict new patients from the questions of a saved shortlist, and score that if they have labels."""
+    with progress_bar() as progress:
+        from ..reports.symptom_export import export_predictions
+
+        result, report = export_predictions(selection, table, output, label=label, encoding=encoding, progress=progress)
+    print_text(*result.summary, f"See {report.with_name('predictions.csv')} and {report}.")
 
 
 def _pairs(merges: list[str]) -> dict[str, str]:

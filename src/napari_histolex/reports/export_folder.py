@@ -17,7 +17,7 @@ class ExportFolder:
     """The report lists the files that came with it, so that the next export can tell them from the user's own."""
 
     path: Path
-    kind: Literal["selection", "validation"]
+    kind: Literal["selection", "prediction", "validation"]
 
     def check(self, names: Iterable[str], is_input: Callable[[Path], bool] = lambda _: False) -> None:
         """Refuse the folder if writing a report and these files would cost an input or a file of the user's."""

@@ -1,7 +1,7 @@
 """What all figures share: a theme, the user's text as text, and drawing without pyplot or global settings."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from threading import Lock
@@ -62,14 +62,33 @@ def render(
     It is a PNG, unless the options for `Figure.savefig` name another format.
     """
     with _drawing:
-        figure = Figure((size[0] / DPI, size[1] / DPI), dpi=DPI * scale, facecolor=theme.paper, layout="constrained")
-        draw(figure)
-        _dress(figure, theme)
-        saving = {"format": "png"} | saving
-        signed = {"Software" if saving["format"] == "png" else "Creator": SOFTWARE}
-        with nullcontext() if saving["format"] == "png" else rc_context(_EDITABLE_TEXT):
-            figure.savefig(file := io.BytesIO(), dpi="figure", facecolor=theme.paper, metadata=signed, **saving)
-        return file.getvalue()
+        return _saved(_drawn(draw, theme, size, scale), **{"format": "png"} | saving)
+
+
+def render_formats(
+    draw: Callable[[Figure], object], size: tuple[float, float], scale: float, formats: Iterable[str]
+) -> dict[str, bytes]:
+    """The same figure on white in each format. It is laid out once, which is most of the work."""
+    with _drawing:
+        figure = _drawn(draw, Theme(), size, scale)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
+        return {each: _saved(figure, format=each) for each in formats}
+
+
+def _drawn(draw: Callable[[Figure], object], theme: Theme, size: tuple[float, float], scale: float) -> Figure:
+    figure = Figure((size[0] / DPI, size[1] / DPI), dpi=DPI * scale, facecolor=theme.paper, layout="constrained")
+    draw(figure)
+    _dress(figure, theme)
+    return figure
+
+
+def _saved(figure: Figure, **saving: Any) -> bytes:
+    signed = {"Software" if saving["format"] == "png" else "Creator": SOFTWARE}
+    with nullcontext() if saving["format"] == "png" else rc_context(_EDITABLE_TEXT):
+        figure.savefig(file := io.BytesIO(), dpi="figure", facecolor=figure.get_facecolor(), metadata=signed, **saving)
+    return file.getvalue()
 
 
 def literal(text: str, limit: int = 24) -> str:

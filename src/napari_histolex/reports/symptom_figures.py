@@ -1,7 +1,7 @@
 """The figures of a symptom analysis, for the dock and the report alike."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -10,34 +10,35 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from ..symptoms.analysis import Analysis
-from ..symptoms.results import result_tables
+from ..symptoms.tables.accuracy import caveat
+from ..symptoms.tables.clinical import described
+from ..symptoms.tables.selection import bases_by_class
 from ..symptoms.validation.trial import ALL, sweep_name
-from .figures import DPI, OWN_COLOR, Theme, literal, render
+from .diagnostic_figures import Chart, count_map, diagnostic_charts
+from .figures import DPI, Theme, literal
+from .shortlist_figures import rival_charts, shortlist_charts
 
+CHART_KEYS = (
+    *("lengths", "chosen", "odds_ratios", "roc", "confusion", "calibration", "relieff", "elastic_net"),
+    *("data", "groups", "ranks", "factors", "bases", "similarity", "theta"),
+)
 _ROW = 12  # pixels that a name needs
 _MARGINS = 110  # pixels above and below the rows
 _MID_BLUE, _ORANGE = "#2468b0", "#ffa94d"  # outlines lie on the strongest colour, whatever the theme
 _MOST_NAMED = 80
-_MOST_ANNOTATED = 150  # cells
 _HEIGHT = 300
 _ALWAYS_FIT, _SHARP = 100, 600  # cells along a side
 
 
-@dataclass(frozen=True)
-class Chart:
-    """`height` is the pixels at which it reads best. In less, it leaves out the names that would overlap."""
-
-    title: str
-    caption: str
-    draw: Callable[[Figure, Analysis, Theme], None]
-    height: int = _HEIGHT
-
-    def png(self, analysis: Analysis, theme: Theme, size: tuple[int, int], scale: float = 1.0) -> bytes:
-        return render(lambda figure: self.draw(figure, analysis, theme), theme, size, scale)
-
-
 def charts(analysis: Analysis) -> dict[str, Chart]:
     """Every figure that the analysis has so far, by key."""
+    found = shortlist_charts(analysis)
+    if models := described(analysis):
+        found |= diagnostic_charts(models, analysis.data.class_names, f"{caveat(analysis)}Out of fold.")
+    return found | _selection_charts(analysis) | rival_charts(analysis)
+
+
+def _selection_charts(analysis: Analysis) -> dict[str, Chart]:
     chosen = analysis.selector
     tall = _height(len(chosen.screened_))
     found = {
@@ -45,48 +46,50 @@ def charts(analysis: Analysis) -> dict[str, Chart]:
             "Heat map",
             "The factorised patients, by class, and the symptoms that are not rare, by basis (the paper's Figure 2). "
             "Colour is the grade as a share of the symptom's highest; grey is missing.",
-            _heat_map,
+            partial(_heat_map, analysis),
             tall,
         )
     }
     if chosen.members_:
         caption = "The same patients, and the symptoms of each merged group."
-        found["groups"] = Chart("Merged symptoms", caption, _merged, _height(sum(map(len, chosen.members_))))
+        found["groups"] = Chart(
+            "Merged symptoms", caption, partial(_merged, analysis), _height(sum(map(len, chosen.members_)))
+        )
     found |= {
         "ranks": Chart(
             "Rank survey",
             "How well the restarts agree at each rank, and the error of the best fit (the paper's Figure 3).",
-            _ranks,
+            partial(_ranks, analysis),
         ),
         "factors": Chart(
             "W and H",
             "What each basis adds to each symptom, and its share in each patient (the paper's Figure 4).",
-            _factors,
+            partial(_factors, analysis),
             tall,
         ),
         "bases": Chart(
             "Bases against classes",
             "The factorised patients by their strongest basis. Colour is the share of the class (the paper's "
             "Figure 5).",
-            _bases,
+            partial(_bases, analysis),
         ),
         "similarity": Chart(
             "Similarity",
             "The similarity between rows of W: by correlation above the diagonal, by distance below it. Merged "
             "groups are outlined." + " At rank 2 every correlation is 1 or -1." * (chosen.rank_ == 2),
-            _similarity,
+            partial(_similarity, analysis),
             tall + 60,
         ),
     }
     if analysis.validation:
         caption = "Nested balanced accuracy with its 95% interval. The best θ reads too high once it is picked."
-        found["theta"] = Chart("Accuracy against θ", caption, _accuracy)
+        found["theta"] = Chart("Accuracy against θ", caption, partial(_accuracy, analysis))
     return found
 
 
-def group_chart(group: int | None) -> Chart:
+def group_chart(analysis: Analysis, group: int | None) -> Chart:
     """The heat map, with the symptoms of one group (counted from 0) marked and enlarged under it."""
-    return Chart("Heat map", "", lambda figure, analysis, theme: _heat_map(figure, analysis, theme, group))
+    return Chart("Heat map", "", partial(_heat_map, analysis, group=group))
 
 
 def _height(n_rows: int) -> int:
@@ -167,7 +170,7 @@ def _grades(axes: Axes, analysis: Analysis, symptoms: np.ndarray, theme: Theme, 
     _name_rows(axes, analysis, symptoms, room)
 
 
-def _heat_map(figure: Figure, analysis: Analysis, theme: Theme, group: int | None = None) -> None:
+def _heat_map(analysis: Analysis, figure: Figure, theme: Theme, group: int | None = None) -> None:
     order, room = _symptom_order(analysis), _room(figure)
     if group is None:
         whole = figure.subplots()
@@ -187,7 +190,7 @@ def _heat_map(figure: Figure, analysis: Analysis, theme: Theme, group: int | Non
     whole.tick_params(labeltop=True, labelbottom=False)
 
 
-def _merged(figure: Figure, analysis: Analysis, theme: Theme) -> None:
+def _merged(analysis: Analysis, figure: Figure, theme: Theme) -> None:
     groups, axes = analysis.selector.members_, figure.subplots()
     _grades(axes, analysis, np.array(list(chain(*groups))), theme, theme.highlight, _room(figure))
     _mark_classes(axes, analysis, theme)
@@ -199,7 +202,7 @@ def _merged(figure: Figure, analysis: Analysis, theme: Theme) -> None:
         numbers.set_yticks(np.cumsum(sizes) - (sizes + 1) / 2, [f"group {n + 1}" for n in range(len(groups))])
 
 
-def _ranks(figure: Figure, analysis: Analysis, theme: Theme) -> None:
+def _ranks(analysis: Analysis, figure: Figure, theme: Theme) -> None:
     survey = analysis.selector.survey_
     curves = {"Cophenetic correlation": survey.cophenetic, "Residual sum of squares": survey.rss}
     for axes, (title, values) in zip(figure.subplots(1, 2), curves.items(), strict=True):
@@ -214,7 +217,7 @@ def _ranks(figure: Figure, analysis: Analysis, theme: Theme) -> None:
         axes.legend(frameon=False)
 
 
-def _factors(figure: Figure, analysis: Analysis, theme: Theme) -> None:
+def _factors(analysis: Analysis, figure: Figure, theme: Theme) -> None:
     order, rank = _symptom_order(analysis), analysis.selector.rank_
     loadings, strengths = analysis.selector.factorisation_.loadings, analysis.selector.factorisation_.strengths
     left, right = figure.subplots(1, 2, width_ratios=[2, 3])
@@ -231,20 +234,13 @@ def _factors(figure: Figure, analysis: Analysis, theme: Theme) -> None:
     right.set(title="H", ylabel="Basis")
 
 
-def _bases(figure: Figure, analysis: Analysis, theme: Theme) -> None:
-    counts = result_tables(analysis)["bases_by_class"].frame.drop(columns="basis").to_numpy().T
-    axes = figure.subplots()
-    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
-    _image(axes, shares, theme, theme.accent)
-    axes.set_xticks(range(counts.shape[1]), map(str, range(1, counts.shape[1] + 1)))
-    axes.set_yticks(range(len(counts)), map(literal, analysis.working.class_names))
+def _bases(analysis: Analysis, figure: Figure, theme: Theme) -> None:
+    counts, axes = bases_by_class(analysis).frame.drop(columns="basis").to_numpy().T, figure.subplots()
+    count_map(axes, counts, analysis.working.class_names, list(map(str, range(1, counts.shape[1] + 1))), theme)
     axes.set(xlabel="Strongest basis", ylabel="Class")
-    for (row, column), count in np.ndenumerate(counts) if counts.size <= _MOST_ANNOTATED else ():
-        color = theme.paper if shares[row, column] > 0.65 else theme.ink
-        axes.text(column, row, str(count), ha="center", va="center", color=color, gid=OWN_COLOR)
 
 
-def _similarity(figure: Figure, analysis: Analysis, theme: Theme) -> None:
+def _similarity(analysis: Analysis, figure: Figure, theme: Theme) -> None:
     chosen, order, axes = analysis.selector, _symptom_order(analysis), figure.subplots()
     distance, correlation = (
         matrix[np.ix_(order, order)] for matrix in (chosen.similarity_.distance, chosen.similarity_.correlation)
@@ -259,7 +255,7 @@ def _similarity(figure: Figure, analysis: Analysis, theme: Theme) -> None:
         axes.fill([low, high, high, low], [low, low, high, high], fill=False, edgecolor=_ORANGE, linewidth=1.5)
 
 
-def _accuracy(figure: Figure, analysis: Analysis, theme: Theme) -> None:
+def _accuracy(analysis: Analysis, figure: Figure, theme: Theme) -> None:
     validation, axes = analysis.validation, figure.subplots()
     assert validation is not None
     estimates = [validation.nested[sweep_name(theta)].estimate for theta in validation.thetas]

@@ -1,6 +1,8 @@
 from .analysis import Analysis as Analysis
 from .analysis import analyse as analyse
+from .analysis import complete as complete
 from .data import SymptomData as SymptomData
+from .predictor import ShortlistResult as ShortlistResult
 from .reading.codebook import Codebook as Codebook
 from .reading.codebook import Entry as Entry
 from .reading.codebook import Role as Role

@@ -1,6 +1,6 @@
 """The settings of a symptom analysis: one source for the defaults, the help, the form and the report."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -8,6 +8,9 @@ from ..base.checked import CheckedSettings
 
 DEFAULT_THETA = {"guarded": 0.8, "paper": 0.95}
 DEFAULT_REPRESENTATIVES = {"guarded": 0, "paper": 40}
+MOST_BASES = 20
+# What a user may decide after seeing the results, which makes their score no longer independent.
+NO_CHOICES = dict.fromkeys(["shortlist_size", "keep", "drop", "veto"])
 
 
 class SelectionSettings(CheckedSettings):
@@ -24,7 +27,9 @@ class SelectionSettings(CheckedSettings):
     theta: float | None = Field(
         None, ge=0, le=1, title="Threshold θ", description="The similarity that makes a pair a candidate for merging."
     )
-    rank: int | None = Field(None, ge=1, le=20, title="Rank", description="The number of bases; else from the survey.")
+    rank: int | None = Field(
+        None, ge=1, le=MOST_BASES, title="Rank", description="The number of bases; else from the survey."
+    )
     n_runs: int = Field(30, ge=1, le=500, title="Restarts", description="Random starts of the factorisation a rank.")
     representatives: int | None = Field(
         None,
@@ -38,13 +43,24 @@ class SelectionSettings(CheckedSettings):
     )
     smoothness: float = Field(0.0, ge=0, le=1e6, title="Smoothness of W", description="Weight of the penalty on W.")
     sparsity: float = Field(0.0, ge=0, le=1e6, title="Sparsity of H", description="Weight of the penalty on H.")
+    veto: list[str] | None = Field(None, title="Never merge", description="Never merge this symptom. Repeatable.")
 
 
 class SymptomSettings(SelectionSettings):
     """How symptoms are selected, and how the selection is validated."""
 
+    shortlist_size: int | None = Field(
+        None, ge=1, title="Shortlist size", description="The number of questions; else the fewest that score as well."
+    )
+    keep: list[str] | None = Field(None, title="Keep", description="Put this question on the shortlist. Repeatable.")
+    drop: list[str] | None = Field(None, title="Drop", description="Keep this question off the shortlist. Repeatable.")
     compare: bool = Field(True, title="Compare", description="Also validate ReliefF, mRMR and Elastic Net.")
     test_share: float = Field(
         0.0, ge=0, le=0.5, title="Test share", description="The share of patients to keep aside for one last test."
     )
     seed: int = Field(0, ge=0, le=2**31 - 1, title="Seed", description="The same seed gives the same result.")
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """What the user has decided about the shortlist and the merges."""
+        return {name: value for name in NO_CHOICES if (value := getattr(self, name))}

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from .data import SymptomData
+
 SIMULATED = "These patients are simulated: the results say nothing about any disease."
 # Men and women in each substage, as in the paper's Table 1.
 _COHORT = {"IA": (33, 12), "IB": (27, 10), "IIA": (50, 10), "IIB": (115, 20), "IIIA": (95, 16), "IIIB": (10, 9)}
@@ -24,6 +26,27 @@ class Simulation:
     @property
     def stages(self) -> pd.Series:
         return self.table["stage"].str.rstrip("AB")
+
+
+@dataclass(frozen=True)
+class Clinic:
+    """Patients who come back, miss questions and fall into unequal classes. Any number of them can be drawn."""
+
+    frequencies: np.ndarray  # (classes, symptoms)
+    shares: np.ndarray
+    most_visits: int = 1
+    missing: float = 0.0
+
+    def draw(self, n_patients: int, rng: np.random.Generator) -> SymptomData:
+        """On a later visit, a patient repeats four answers in five."""
+        classes = np.searchsorted(np.cumsum(self.shares), (rng.permutation(n_patients) + 0.5) / n_patients)
+        patients = np.repeat(np.arange(n_patients), rng.integers(1, self.most_visits + 1, n_patients))
+        usual = rng.random((n_patients, self.frequencies.shape[1]))[patients]
+        luck = np.where(rng.random(usual.shape) < 0.8, usual, rng.random(usual.shape))
+        answers = np.where(rng.random(usual.shape) < self.missing, np.nan, luck < self.frequencies[classes[patients]])
+        values = pd.DataFrame(answers, columns=[f"V{number + 1}" for number in range(answers.shape[1])])
+        labels = pd.Categorical.from_codes(classes[patients], [f"C{n + 1}" for n in range(len(self.shares))], True)
+        return SymptomData(values, pd.Series(labels, name="class"), pd.Series(patients), simulated=True)
 
 
 def simulate(

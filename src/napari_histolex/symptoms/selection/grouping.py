@@ -1,5 +1,6 @@
 """From the symptoms' rows of W to groups of redundant symptoms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,16 +29,24 @@ class Similarity:
     def candidates(self, theta: float, preset: str) -> np.ndarray:
         """The pairs that the factorisation proposes."""
         close, alike = self.distance >= theta, self.correlation >= theta
+        if theta == 0:  # no threshold, not even against a negative correlation
+            alike = close
         if preset == "paper":
             return close & alike & (self.basis[:, None] == self.basis)
         return close & alike if self.rank > 2 else close  # two points always correlate at ±1
 
 
 def find_groups(
-    similarity: Similarity, theta: float, preset: str, borne_out: np.ndarray, correlation: np.ndarray
+    similarity: Similarity,
+    theta: float,
+    preset: str,
+    borne_out: np.ndarray,
+    correlation: np.ndarray,
+    vetoed: Sequence[int] = (),
 ) -> list[list[int]]:
     """The paper's groups are chains of candidates. A guarded group needs every pair in it to be borne out."""
     pairs = similarity.candidates(theta, preset)
+    pairs[list(vetoed)] = pairs[:, list(vetoed)] = False
     if len(pairs) < 2:
         return []
     if preset == "paper":

@@ -43,6 +43,10 @@ class RankSurvey:
         """The rank at which the RSS curve bends most."""
         return self.ranks[1 + int(np.diff(self.rss, 2).argmax())] if len(self.ranks) > 2 else None
 
+    def joined(self, higher: RankSurvey) -> RankSurvey:
+        cophenetic = np.r_[self.cophenetic, higher.cophenetic]
+        return RankSurvey(self.ranks + higher.ranks, cophenetic, self.factorisations + higher.factorisations)
+
     def to_frame(self) -> pd.DataFrame:
         divergence = [item.divergence for item in self.factorisations]
         return pd.DataFrame({"rank": self.ranks, "cophenetic": self.cophenetic, "RSS": self.rss, "KL": divergence})

@@ -1,6 +1,7 @@
 """The selection methods that the paper compares with. Each ranks the columns, best first."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
@@ -12,7 +13,29 @@ _MOST_PATIENTS = 1500  # for ReliefF, which compares every pair
 _LEVELS = 8  # for mutual information
 
 
+@dataclass(frozen=True)
+class Rankings:
+    """How the rivals rank some `columns` of a table, for the paper's Figures S1 and S2."""
+
+    columns: np.ndarray
+    orders: dict[str, np.ndarray]  # positions in the table, best first
+    relieff: np.ndarray  # a weight for each of the columns
+    penalties: np.ndarray
+    paths: np.ndarray  # (classes, columns, penalties)
+
+    @classmethod
+    def of(
+        cls, X: np.ndarray, classes: np.ndarray, columns: np.ndarray, orders: dict[str, np.ndarray], seed: int
+    ) -> Rankings:
+        weights = relieff_weights(X, classes, np.random.default_rng(seed))
+        return cls(columns, orders, weights, *elastic_net_paths(X, classes))
+
+
 def relieff(X: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return np.argsort(-relieff_weights(X, classes, rng), kind="stable")
+
+
+def relieff_weights(X: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Kononenko's ReliefF: a symptom gains by differing from near misses, and loses by differing from near hits."""
     rows = rng.permutation(len(X))[:_MOST_PATIENTS]
     X, classes = (X / np.ptp(X, axis=0).clip(min=1e-12))[rows].astype(np.float32), classes[rows]
@@ -25,7 +48,7 @@ def relieff(X: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> np.
         nearest = members[np.argpartition(distances[:, members], count - 1, axis=1)[:, :count]]
         pull = np.where(classes == label, -1, priors[label] / (1 - priors[classes]).clip(min=1e-12))
         weights += sum(pull @ np.abs(X - X[neighbour]) for neighbour in nearest.T) / count
-    return np.argsort(-weights, kind="stable")
+    return weights / len(X)
 
 
 def mrmr(X: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -60,7 +83,15 @@ def _information(counts: np.ndarray, width: int) -> np.ndarray:
 
 
 def elastic_net(X: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The order in which symptoms enter any class's elastic-net path, with the two penalties weighted alike."""
+    """The order in which symptoms enter any class's elastic-net path."""
+    alphas, paths = elastic_net_paths(X, classes)
+    sizes = abs(paths).max(axis=0)
+    entry = np.where(sizes.any(axis=1), (sizes > 0).argmax(axis=1), len(alphas))
+    return np.lexsort((-sizes[np.arange(len(sizes)), entry.clip(max=len(alphas) - 1)], entry))
+
+
+def elastic_net_paths(X: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The penalties, and the coefficients as (classes, symptoms, penalties), with both penalties weighted alike."""
     X = np.asfortranarray((X - X.mean(axis=0)) / X.std(axis=0).clip(min=1e-12))
     targets = np.eye(classes.max() + 1)[classes]
     targets = (targets - targets.mean(axis=0)) / targets.std(axis=0).clip(min=1e-12)
@@ -77,9 +108,7 @@ def elastic_net(X: np.ndarray, classes: np.ndarray, rng: np.random.Generator) ->
     paths = [
         enet_path(X, np.ascontiguousarray(y), Xy=xy, **options)[1] for y, xy in zip(targets.T, products, strict=True)
     ]
-    sizes = np.abs(paths).max(axis=0)
-    entry = np.where(sizes.any(axis=1), (sizes > 0).argmax(axis=1), len(alphas))
-    return np.lexsort((-sizes[np.arange(len(sizes)), entry.clip(max=len(alphas) - 1)], entry))
+    return alphas, np.array(paths)
 
 
 RIVALS: dict[str, Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]] = {

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.stats import hypergeom
+
+SIGNIFICANCE = 0.05
 
 
 def frequencies(X: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -10,6 +13,19 @@ def frequencies(X: np.ndarray, classes: np.ndarray) -> np.ndarray:
     members = np.eye(classes.max() + 1)[classes].T
     known = members @ ~np.isnan(X)
     return members @ (X > 0) / np.where(known > 0, known, np.nan)
+
+
+def differ_by_class(X: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Whether each symptom is significantly more or less frequent in some class than in the rest.
+
+    It is Fisher's exact test, corrected for the number of classes. It is not corrected for the number of symptoms,
+    because a sign that is wrongly dropped is lost, and one that is wrongly kept is only looked at further.
+    """
+    members = np.eye(classes.max() + 1)[classes].T
+    known, present = members @ ~np.isnan(X), members @ (X > 0)
+    margins = known.sum(axis=0), present.sum(axis=0), known
+    tails = np.minimum(hypergeom.sf(present - 1, *margins), hypergeom.cdf(present, *margins))
+    return (2 * tails * (len(members) if len(members) > 2 else 1) < SIGNIFICANCE).any(axis=0)
 
 
 def constant_columns(X: np.ndarray) -> np.ndarray:

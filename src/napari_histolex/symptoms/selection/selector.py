@@ -14,14 +14,16 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from ...base.errors import HistolexError
 from ...base.parallel import serial_blas
 from ...progress import Progress
-from ..settings import DEFAULT_REPRESENTATIVES, DEFAULT_THETA, SelectionSettings
+from ..settings import DEFAULT_REPRESENTATIVES, DEFAULT_THETA, MOST_BASES, SelectionSettings
 from .evidence import Evidence
 from .grouping import Similarity, find_groups
 from .rank import RankSurvey, rank_survey
-from .screening import column_means, constant_columns, filled, frequencies, mix, representatives
+from .screening import column_means, constant_columns, differ_by_class, filled, frequencies, mix, representatives
 
 MOST_FACTORISED = 600  # patients: W hardly changes past this, and the evidence for merging still uses all
 _TOLERANCE = 5e-4
+_SURVEYED = 7  # the highest rank, unless it is the one chosen
+_WIDENING = 2
 
 
 class NMFBFS(TransformerMixin, BaseEstimator):
@@ -35,11 +37,11 @@ class NMFBFS(TransformerMixin, BaseEstimator):
     preset : "guarded" or "paper"
         "guarded" merges a group only where the patients' data bears out every pair in it. "paper" has no such guard.
     min_frequency : float
-        A symptom under this frequency in every class is rare.
+        A symptom under this frequency in every class is rare. "guarded" keeps it if the classes differ significantly.
     theta : float or None
         The similarity that makes a pair a candidate. None is 0.8, or 0.95 for the paper's preset.
     rank : int or None
-        None surveys ranks 2 to 7.
+        None surveys ranks 2 to 7, and goes on for as long as the highest is the one chosen.
     n_runs : int
         Restarts of the factorisation.
     representatives : int or None
@@ -48,11 +50,15 @@ class NMFBFS(TransformerMixin, BaseEstimator):
         The member is the one most correlated with the others or, as in the paper's preset, a random one.
     smoothness, sparsity : float
         Penalties on W and H.
+    veto : list of str or None
+        Symptoms that are never merged.
     random_state : int or None
 
     Attributes
     ----------
     constant_, rare_ : list of str
+    spared_ : list of str
+        The rare symptoms that were kept because the classes differ in them.
     groups_ : list of lists of str
     features_ : dict
         Each output feature's name, and the input columns (by position) whose mean it is.
@@ -85,19 +91,30 @@ class NMFBFS(TransformerMixin, BaseEstimator):
         mixing: str = "mean",
         smoothness: float = 0.0,
         sparsity: float = 0.0,
+        veto: list[str] | None = None,
         random_state: int | None = None,
     ) -> None:
         self.preset, self.min_frequency, self.theta, self.rank, self.n_runs = preset, min_frequency, theta, rank, n_runs
         self.representatives, self.mixing, self.random_state = representatives, mixing, random_state
-        self.smoothness, self.sparsity = smoothness, sparsity
+        self.smoothness, self.sparsity, self.veto = smoothness, sparsity, veto
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.positive_only = tags.target_tags.required = True
         return tags
 
-    def fit(self, X: Any, y: Any, sex: ArrayLike | None = None, progress: Progress | None = None) -> NMFBFS:
-        """Select from the symptoms `X` of patients of class `y`. `sex` balances the representatives."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sex: ArrayLike | None = None,
+        progress: Progress | None = None,
+        unsettled: ArrayLike = False,
+    ) -> NMFBFS:
+        """Select from the symptoms `X` of patients of class `y`. `sex` balances the representatives.
+
+        `unsettled` marks the columns in which 0 could as well mean present. Such a one is rare if either code is.
+        """
         X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=2)
         check_non_negative(np.nan_to_num(X), "NMFBFS")
         SelectionSettings().changed(**{name: getattr(self, name) for name in SelectionSettings.model_fields})
@@ -106,7 +123,12 @@ class NMFBFS(TransformerMixin, BaseEstimator):
         self.names_ = [str(name) for name in getattr(self, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])])]
         self.means_, self.frequencies_ = column_means(X), frequencies(X, classes)
         constant = constant_columns(X)
-        rare = ~constant & ~(self.frequencies_ >= self.min_frequency - 1e-12).any(axis=0)
+        rare = ~constant & (
+            self._seldom(self.frequencies_) | (self._seldom(1 - self.frequencies_) & np.array(unsettled))
+        )
+        spared = rare & (self.preset == "guarded")
+        spared[spared] = differ_by_class(X[:, spared], classes)
+        rare, self.spared_ = rare & ~spared, self._named(np.flatnonzero(spared))
         self.constant_, self.rare_ = self._named(np.flatnonzero(constant)), self._named(np.flatnonzero(rare))
         self.screened_ = np.flatnonzero(~constant & ~rare)
         if not len(self.screened_):
@@ -115,10 +137,14 @@ class NMFBFS(TransformerMixin, BaseEstimator):
                 "lower the frequency below which a symptom is rare."
             )
         X = X[:, self.screened_]
-        widest = min(7, len(self.screened_) // 2, len(X) // 2)
-        ranks = [self.rank] if self.rank else range(2, max(widest, 2) + 1)
+        widest = self.rank or max(min(MOST_BASES, len(self.screened_) // 2, len(X) // 2), 2)
+        ranks = [self.rank] if self.rank else range(2, min(widest, _SURVEYED) + 1)
         with serial_blas():
             self.patients_, self.survey_ = self.survey(X, classes, sex, ranks, self.n_runs, rng, progress)
+            while (rank := self.survey_.rank) == self.survey_.ranks[-1] < widest:
+                higher = range(rank + 1, min(rank + _WIDENING, widest) + 1)
+                quiet = progress and progress.quiet()
+                self.survey_ = self.survey_.joined(self._factorise(X[self.patients_], higher, self.n_runs, rng, quiet))
             self.evidence_ = Evidence.of(X, classes)
         self.rank_ = self.survey_.rank
         self.factorisation_ = self.survey_.factorisations[self.survey_.ranks.index(self.rank_)]
@@ -138,16 +164,28 @@ class NMFBFS(TransformerMixin, BaseEstimator):
         progress: Progress | None,
     ) -> tuple[np.ndarray, RankSurvey]:
         """The rows that these settings factorise, and the survey of them."""
-        values = filled(screened, self.means_[self.screened_])
         if self.per_class:
+            values = filled(screened, self.means_[self.screened_])
             codes = None if sex is None else pd.factorize(pd.Series(np.asarray(sex)))[0]
             rows = representatives(values, classes, codes, self.per_class)
         else:
-            rows = np.sort(rng.permutation(len(values))[:MOST_FACTORISED])
+            rows = np.sort(rng.permutation(len(screened))[:MOST_FACTORISED])
+        return rows, self._factorise(screened[rows], ranks, n_runs, rng, progress)
+
+    def _factorise(
+        self,
+        screened: np.ndarray,
+        ranks: Sequence[int],
+        n_runs: int,
+        rng: np.random.Generator,
+        progress: Progress | None,
+    ) -> RankSurvey:
+        values = filled(screened, self.means_[self.screened_])
         penalties: dict[str, Any] = {"smoothness": self.smoothness, "sparsity": self.sparsity}
-        return rows, rank_survey(
-            values[rows], ranks, n_runs, tol=_TOLERANCE, random_state=rng, progress=progress, **penalties
-        )
+        return rank_survey(values, ranks, n_runs, tol=_TOLERANCE, random_state=rng, progress=progress, **penalties)
+
+    def _seldom(self, frequencies: np.ndarray) -> np.ndarray:
+        return ~(frequencies >= self.min_frequency - 1e-12).any(axis=0)
 
     @property
     def per_class(self) -> int:
@@ -156,9 +194,12 @@ class NMFBFS(TransformerMixin, BaseEstimator):
 
     def with_theta(self, theta: float) -> NMFBFS:
         """A fitted copy, regrouped from the same factorisation."""
+        return self.regrouped(theta=theta)
+
+    def regrouped(self, **changes: Any) -> NMFBFS:
+        """A fitted copy with another `theta` or `veto`."""
         check_is_fitted(self)
-        other = copy(self)
-        other.theta = SelectionSettings().changed(theta=theta).theta
+        other = copy(self).set_params(**SelectionSettings().changed(**changes).model_dump(include=set(changes)))
         other._group()
         return other
 
@@ -179,13 +220,18 @@ class NMFBFS(TransformerMixin, BaseEstimator):
             raise ValueError("input_features is not equal to feature_names_in_.")
         return np.array([_feature_name(input_features, columns) for columns in self.features_.values()], dtype=object)
 
+    def find_groups(self, similarity: Similarity, borne_out: np.ndarray) -> list[list[int]]:
+        """The groups that these settings make of a factorisation of the screened symptoms."""
+        return find_groups(similarity, self.theta_, self.preset, borne_out, self.evidence_.correlation, self.vetoed_)
+
     def _named(self, columns: Sequence[int] | np.ndarray) -> list[str]:
         return [self.names_[column] for column in columns]
 
     def _group(self) -> None:
         self.theta_ = DEFAULT_THETA[self.preset] if self.theta is None else self.theta
         correlation = self.evidence_.correlation
-        self.members_ = find_groups(self.similarity_, self.theta_, self.preset, self.evidence_.borne_out, correlation)
+        self.vetoed_ = [at for at, name in enumerate(self._named(self.screened_)) if name in (self.veto or ())]
+        self.members_ = self.find_groups(self.similarity_, self.evidence_.borne_out)
         self.groups_ = [self._named(self.screened_[group]) for group in self.members_]
         self.unmixed_ = np.delete(self.screened_, [member for group in self.members_ for member in group])
         mixed = self.members_

@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...base.errors import HistolexError
 from ...base.folds import assign_folds
-from ...base.parallel import serial_blas
+from ...base.parallel import parallel_map, serial_blas
 from ...progress import Progress
-from .lssvm_grid import class_weights, held_out_scores, squared_distances
+from .lssvm_grid import class_weights, held_out_scorer, squared_distances
 
 SIGMA2_GRID = 10 ** np.linspace(-1, 5, 25)
 GAMMA_GRID = 10 ** np.linspace(-1, 4, 26)
@@ -31,7 +31,8 @@ class LSSVM(ClassifierMixin, BaseEstimator):
     balanced : bool
         Whether each class counts alike, in the fit and in the search.
     scoring : "squared_error" or "accuracy"
-        What the search optimises. The paper's accuracy moves in steps, and so picks more noisily.
+        What the search optimises. The paper's accuracy moves in steps, and so picks more noisily. The squared
+        error is smooth, so its search goes from coarse to fine and skips most widths.
     cv : int
         The search's folds. Above 800 samples it runs on a random 800.
     random_state : int or None
@@ -90,14 +91,15 @@ class LSSVM(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """A score for each class or, with two classes, the second one's."""
-        scores = self._scores(X)
+        scores = self.class_scores(X)
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        best = self._scores(X).argmax(axis=1)
+        best = self.class_scores(X).argmax(axis=1)
         return self.classes_[best]
 
-    def _scores(self, X: ArrayLike) -> np.ndarray:
+    def class_scores(self, X: ArrayLike) -> np.ndarray:
+        """A score for each class, from about -1 to 1, however many classes there are."""
         check_is_fitted(self)
         rows = (validate_data(self, X, dtype=np.float64, reset=False) - self.mean_) / self.scale_
         blocks = np.array_split(rows, -(-len(rows) // 2000))
@@ -131,9 +133,24 @@ class LSSVM(ClassifierMixin, BaseEstimator):
         classes = np.unique(classes[rows], return_inverse=True)[1]
         members = np.eye(classes.max() + 1)[classes]
         folds = assign_folds(groups[rows], members, self.cv, rng)
-        scores = held_out_scores(self.support_vectors_[rows], classes, folds, widths, gammas, self.balanced, progress)
-        weights, correct = class_weights(classes, self.balanced), scores.argmax(axis=3) == classes
-        errors = np.square(scores - (2 * members - 1).astype(np.float32)).sum(axis=3) @ weights
+        weights, targets = class_weights(classes, self.balanced), (2 * members - 1).astype(np.float32)
+        scorer = held_out_scorer(self.support_vectors_[rows], classes, folds, gammas, self.balanced)
+        errors = np.full((len(widths), len(gammas)), np.inf)
+        correct = np.zeros((*errors.shape, len(classes)), bool)
+
+        def search(width: int) -> None:
+            scores = scorer(widths[width])
+            errors[width] = np.square(scores - targets).reshape(len(gammas), -1) @ weights.repeat(targets.shape[1])
+            correct[width] = scores.argmax(axis=2) == classes
+
+        # The squared error is smooth in σ², so it is searched in whole decades, and then around the best of them.
+        strides = (1,) if self.scoring == "accuracy" else (4, 2, 1)
+        parallel_map(search, range(0, len(widths), strides[0]), progress)
+        for stride in strides[1:]:
+            best = int(errors.min(axis=1).argmin())
+            parallel_map(
+                search, [at for at in (best - stride, best + stride) if 0 <= at < len(widths)], progress.quiet()
+            )
         keys = [errors.ravel()] + [-(correct @ weights).round(6).ravel()] * (self.scoring == "accuracy")
         width, gamma = np.unravel_index(np.lexsort(keys)[0], errors.shape)
         self.sigma2_, self.gamma_ = float(widths[width]), float(gammas[gamma])

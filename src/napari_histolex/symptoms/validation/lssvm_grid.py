@@ -4,13 +4,13 @@
 every γ, and the runs of all folds and classes share each product with the kernel matrix.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import helmert
 
 from ...base.compiled import compiled
 from ...base.lanes import LANES, load, repeat, store
-from ...base.parallel import parallel_map
-from ...progress import Progress
 
 _TOLERANCE = 3e-3  # on the residual of the hardest system, relative to its right-hand side
 _MOST_STEPS = 1000
@@ -30,16 +30,10 @@ def class_weights(classes: np.ndarray, balanced: bool) -> np.ndarray:
     return weights / weights.mean()
 
 
-def held_out_scores(
-    X: np.ndarray,
-    classes: np.ndarray,
-    folds: np.ndarray,
-    widths: np.ndarray,
-    gammas: np.ndarray,
-    balanced: bool,
-    progress: Progress | None = None,
-) -> np.ndarray:
-    """Each sample's class scores from the LSSVM fitted without its fold, as (widths, gammas, samples, classes)."""
+def held_out_scorer(
+    X: np.ndarray, classes: np.ndarray, folds: np.ndarray, gammas: np.ndarray, balanced: bool
+) -> Callable[[float], np.ndarray]:
+    """For a width, each sample's class scores from the LSSVM fitted without its fold, as (gammas, samples, classes)."""
     # Equal rows become one with their summed weight: they would make the matrix larger, and singular.
     X, profile = np.unique(X, axis=0, return_inverse=True)
     X = np.pad(X, ((0, -len(X) % LANES), (0, 0)))  # rows without weight
@@ -70,7 +64,7 @@ def held_out_scores(
         fitted += means[folds].T
         return fitted.transpose(0, 2, 1)[:, np.argsort(order)] @ contrasts.astype(np.float32) + (2 / n_classes - 1)
 
-    return np.stack(parallel_map(at_width, widths, progress))
+    return at_width
 
 
 @compiled(fastmath=True, error_model="numpy")

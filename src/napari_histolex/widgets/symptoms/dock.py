@@ -10,12 +10,12 @@ from qtpy.QtWidgets import QFileDialog, QLabel, QSlider, QTabWidget
 
 from ...app.symptom_state import Inputs
 from ...sheets.spreadsheet import TABLE_SUFFIXES
-from ...symptoms.settings import SymptomSettings
+from ...symptoms.settings import NO_CHOICES, SymptomSettings
 from ..common.parts import Dock, JobBar, button, column, file_filter, plain_tip, row, scrolling, show_text, text_label
 from ..common.settings_form import SettingsForm
 from ..viewer.session import ViewerSession
 from .columns import ColumnsPage
-from .pages import FiguresPage, GroupsPage, SummaryPage, TablesPage
+from .pages import FiguresPage, GroupsPage, ShortlistPage, SummaryPage, TablesPage
 
 _WIDTH = 520
 _THETA_STEPS = 100
@@ -42,10 +42,15 @@ class SymptomDock(Dock):
         )
         self.select_button = button("Select symptoms", "Select, then validate the selection.", session.select)
         self.select_button.setStyleSheet("font-weight: bold;")
-        self.validate_button = button("Validate again", "Validate the selection at this θ.", session.validate)
+        self.validate_button = button(
+            "Validate again", "Validate the shortlist with this θ and your changes.", session.validate
+        )
         self.export_button = button("Export…", "Write the reduced table, every result and a report.", self._export)
+        self.predict_button = button(
+            "Predict patients…", "Predict, or score, another table with an exported selection.json.", self._predict
+        )
         self.apply_button = button(
-            "Apply saved selection…", "Reduce a table of new patients with an exported selection.json.", self._apply
+            "Reduce a table…", "Give new patients the features of an exported selection.json.", self._apply
         )
         self.job_bar = JobBar(session.jobs, "Stop, and keep the results that have arrived.")
         self.notice, self.theta_label = text_label(), QLabel()
@@ -56,18 +61,20 @@ class SymptomDock(Dock):
         self._theta_row = row(self.theta_label, self.slider, self.validate_button)
 
         self.columns = ColumnsPage(session)
-        self.form = SettingsForm(SymptomSettings, workspace.options, without=["theta"])
+        self.form = SettingsForm(SymptomSettings, workspace.options, without=["theta", *NO_CHOICES])
         self.form.edited.connect(self._show_state)
-        self.summary, self.groups = SummaryPage(), GroupsPage(shared.scheduler.lane())
+        self.summary, self.groups = SummaryPage(), GroupsPage(session, shared.scheduler.lane())
+        self.shortlist = ShortlistPage(session, shared.scheduler.lane())
         self.tables, self.figures = TablesPage(), FiguresPage(shared.scheduler.lane())
-        self._results = {"Summary": self.summary, "Groups": self.groups, "Tables": self.tables, "Figures": self.figures}
+        self._results = {"Summary": self.summary, "Shortlist": self.shortlist, "Groups": self.groups}
+        self._results |= {"Tables": self.tables, "Figures": self.figures}
         self.tabs = QTabWidget()
         for title, page in {"Columns": self.columns, "Settings": scrolling(column(self.form)), **self._results}.items():
             self.tabs.addTab(page, title)
 
         self.add(row(self.open_button, self.sample_button, self.join_button, self.select_button), self.notice)
         self.add(self.tabs, stretch=1)
-        self.add(self.job_bar, self._theta_row, row(self.export_button, self.apply_button))
+        self.add(self.job_bar, self._theta_row, row(self.export_button, self.predict_button, self.apply_button))
         self.observe(self.job_bar.refresh, session.jobs.changed)
         self.observe(self.columns.show_check, session.checking.changed, session.editing.changed, session.jobs.changed)
         self.observe(self._show_table, workspace.table_changed)
@@ -115,13 +122,15 @@ class SymptomDock(Dock):
         self.join_button.setEnabled(idle and workspace.table is not None)
         self.export_button.setEnabled(idle and current)
         self.apply_button.setEnabled(idle)
+        self.predict_button.setEnabled(idle)
         self._theta_row.setVisible(findings is not None)
-        self._theta_row.setEnabled(current)
+        for editor in (self._theta_row, self.shortlist.controls, self.groups.veto_button):
+            editor.setEnabled(current)
         notice, warning = self._notice()
         show_text(self.notice, notice, error=warning)
         if findings:
             run = findings.run
-            theta = run.analysis.selector.theta_ if workspace.theta is None else workspace.theta
+            theta = workspace.choices.get("theta", run.analysis.selector.theta_)
             self.validate_button.setEnabled(idle and (run.analysis.out_of_date or not workspace.is_finished))
             self.theta_label.setText(f"θ = {theta:.2f}")
             self.slider.blockSignals(True)
@@ -146,13 +155,15 @@ class SymptomDock(Dock):
                 True,
             )
         if run.analysis.out_of_date:
-            return f"{source}: θ has moved, so the validation is out of date.", True
+            return f"{source}: θ or the list has changed, so the validation is out of date.", True
         if not workspace.is_finished and not self.session.jobs.busy:
             return f"{source}: the validation did not finish.", True
+        if run.analysis.settings.choices:
+            return f"{source}: you changed the list, so its scores are no longer independent.", True
         return source, False
 
     def _move_theta(self, step: int) -> None:
-        self.session.set_theta(step / _THETA_STEPS)
+        self.session.choose(theta=step / _THETA_STEPS)
 
     def _open(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Open a symptom table", "", _TABLES)[0]:
@@ -167,13 +178,22 @@ class SymptomDock(Dock):
             self.session.export(Path(folder))
 
     def _apply(self) -> None:
-        if (
-            (saved := QFileDialog.getOpenFileName(self, "1 of 3: the saved selection", "", "Selections (*.json)")[0])
-            and (patients := QFileDialog.getOpenFileName(self, "2 of 3: the new patients", "", _TABLES)[0])
-            and (output := QFileDialog.getSaveFileName(self, "3 of 3: save as", _beside(patients), "CSV (*.csv)")[0])
+        if (inputs := self._selection_and_patients()) and (
+            output := QFileDialog.getSaveFileName(self, "3 of 3: save as", _beside(inputs[1]), "CSV (*.csv)")[0]
         ):
-            self.session.apply_selection(Path(saved), Path(patients), Path(output))
+            self.session.apply_selection(*inputs, Path(output))
+
+    def _predict(self) -> None:
+        if (inputs := self._selection_and_patients()) and (
+            folder := QFileDialog.getExistingDirectory(self, "3 of 3: a folder for the predictions")
+        ):
+            self.session.apply_shortlist(*inputs, Path(folder))
+
+    def _selection_and_patients(self) -> tuple[Path, Path] | None:
+        saved = QFileDialog.getOpenFileName(self, "1 of 3: the saved selection", "", "Selections (*.json)")[0]
+        patients = saved and QFileDialog.getOpenFileName(self, "2 of 3: the new patients", "", _TABLES)[0]
+        return (Path(saved), Path(patients)) if patients else None
 
 
-def _beside(patients: str) -> str:
-    return f"{Path(patients).with_suffix('')}-reduced.csv"
+def _beside(patients: Path) -> str:
+    return f"{patients.with_suffix('')}-reduced.csv"
