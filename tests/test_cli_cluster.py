@@ -92,7 +92,7 @@ def predict(clean):
 
 
 def results(folder):
-    files = [folder / "summary.csv", folder / "patients.csv", *(folder / "overlays").iterdir()]
+    files = [*folder.glob("*.csv"), *(folder / "overlays").iterdir()]
     return {file.name: file.read_bytes() for file in files}
 
 
@@ -136,7 +136,8 @@ folder.atomic_write = atomic_write
     assert not (out / "summary.csv").exists()
     without_dask = "import sys; sys.modules['dask'] = sys.modules['distributed'] = None; " + HISTOLEX[1]
     said = start("-c", without_dask, *predict(clean), stdout=subprocess.PIPE, text=True).communicate()[0]
-    assert f"Classified {N_IMAGES} of {N_IMAGES} images (5 kept from an earlier run)" in said
+    assert f"Classified {N_IMAGES} of {N_IMAGES} images (5 kept from an earlier run, " in said
+    assert "only measured again" in said  # each core may have stored one more map
     assert said.count("was assumed") == 1
     assert results(out) == results(clean)
 
