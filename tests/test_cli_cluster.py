@@ -160,9 +160,13 @@ def test_a_cluster_that_cannot_do_the_work_gets_a_sentence(model, scheduler, wor
         patch.setattr(cluster, "JOIN_SECONDS", 0.1)
         with pytest.raises(HistolexError, match="has no workers"):
             run(scheduler.address)
-    if Path("/proc/self/cwd").is_dir():  # one path that differs between two processes of one machine
+    with monkeypatch.context() as patch:
         worker()
-        monkeypatch.setattr(cluster, "JOIN_SECONDS", 300)
+        patch.setattr(cluster, "JOIN_SECONDS", 300)
+        patch.setattr(cluster.platform, "python_version_tuple", lambda: ("3", "99", "0"))
+        with pytest.raises(HistolexError, match=r"runs Python 3\.\d+ and this is 3\.99"):
+            run(scheduler.address)
+    if Path("/proc/self/cwd").is_dir():  # one path that differs between two processes of one machine
         monkeypatch.chdir(clean.parent)
         with pytest.raises(HistolexError, match="cannot see the same file"):
             run(scheduler.address, Path("/proc/self/cwd/0.png"))

@@ -3,6 +3,7 @@ import pytest
 import scanners
 import tifffile
 from napari.components import ViewerModel
+from napari.layers._source import layer_source
 from npe2 import PluginManifest
 
 from napari_histolex.app.scheduler import Scheduler
@@ -97,3 +98,24 @@ def test_channels_that_a_reader_split_are_one_colour_image(viewer, pixels, qtbot
     alone = viewer.add_image(pixels[..., 0], colormap="red", scale=(0.5, 0.5), units="um")
     qtbot.waitUntil(lambda: len(workspace.images) == 2)
     assert images.layer_of(workspace.current) is alone
+
+
+def test_other_readers_layers_get_the_files_scan_and_pixel_size(viewer, tmp_path, pixels, qtbot):
+    workspace, small = Workspace(), pixels[:64, :96]
+    images = ImageLayers(viewer, workspace, Scheduler().lane())
+
+    def shown(data, path=None, **options):
+        before = workspace.current
+        with layer_source(path=path and str(path), reader_plugin="another"):
+            layer = viewer.add_image(data, **options)
+        qtbot.waitUntil(lambda: workspace.current is not before)
+        return layer, workspace.current.source
+
+    _, source = shown(small, scanners.aperio(tmp_path / "a.tif", small, "0,25"))
+    assert source.microns_per_pixel == 0.25
+    _, source = shown(small[:40], scanners.ome(tmp_path / "a.ome.tif", ("label", small[:40]), ("a", small, 0.3)))
+    assert (source.shape, source.microns_per_pixel, source.path.name) == ((64, 96), 0.3, "a.ome.tif")
+    layer, source = shown(small, scale=(1, 0.5), translate=(7, 9), units="um")
+    assert (source.shape, source.open().file_shape, source.microns_per_pixel) == ((128, 96), (64, 96), 0.5)
+    square = images.layer_of(workspace.current)
+    np.testing.assert_allclose(square.data_to_world((127.5, 95.5)), layer.data_to_world((63.5, 95.5)))

@@ -13,6 +13,7 @@ from ..progress import Progress
 from ..study import Image, Region, TissueClass, read_regions
 from ..study.annotation import Annotation
 from ..study.classes import MAX_CLASSES
+from ..study.placement import misplacement
 from ..study.project.records import ImageEntry
 from .results import Results
 from .scheduler import Jobs
@@ -31,6 +32,7 @@ class Imported:
     classes: list[TissueClass]
     notice: str
     misplaced: bool
+    analysis: list[Region]
 
 
 def current_entry(workspace: Workspace) -> ImageEntry:
@@ -53,13 +55,17 @@ def _read_for_image(path: Path, image: Image) -> Imported:
         notice += f" Skipped {', '.join(counted(count, kind) for kind, count in found.skipped.items())}."
     if cut:
         notice += f" Cut {counted(cut, 'region')} at the image's edge."
+    if found.analysis:
+        notice += f" It also has {counted(len(found.analysis), 'analysis region')}, from which nothing is learned."
     if outside:
         notice += (
             f" Left out {counted(outside, 'region')} outside the image ({shape[1]:,} by {shape[0]:,} pixels);"
             " check that the file was drawn on this image at full resolution."
         )
+    elif doubt := misplacement(found, image):
+        notice += f" {doubt}"
     classes = [item for item in found.classes if item.name in names]
-    return Imported(Annotation(shape, kept).regions(), classes, notice, bool(outside))
+    return Imported(Annotation(shape, kept).regions(), classes, notice, bool(outside or doubt), found.analysis)
 
 
 def _take_in(workspace: Workspace, entry: ImageEntry, imported: Imported) -> None:

@@ -22,7 +22,9 @@ def open_study(path: Path, encoding: str | None) -> Study:
 
     table = Table(path, encoding)
     print_text(*table.notes)
-    return table.study()
+    study = table.study()
+    print_text(*table.doubts)
+    return study
 
 
 def _check_model_output(path: Path) -> None:

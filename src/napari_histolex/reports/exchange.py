@@ -17,6 +17,8 @@ from ..progress import Progress
 from ..sheets.spreadsheet import write_sheet
 from ..study import Image, Region, TissueClass, Window, rasterize, write_regions
 from ..study.classes import MAX_CLASSES
+from ..study.formats.drawings import placed
+from ..study.frames import nearest_rows
 from ..tissue import Prediction
 from .pictures import Overlay, overlay_picture, save_picture
 from .probabilities import OME_SUFFIXES, export_probabilities
@@ -85,7 +87,7 @@ def export_regions(
     progress: Progress | None = None,
 ) -> None:
     """Write `.geojson`, a label `.tif`, a `.csv` with a row for each region, or a `.png`, `.svg` or `.pdf`."""
-    names = [item.name for item in classes]
+    regions, names = placed(regions, image), [item.name for item in classes]
     if unknown := {region.class_name for region in regions}.difference(names):
         raise HistolexError(f"A region has the class {min(unknown)!r}, which is not among the classes; add it.")
     tree = shapely.STRtree([region.geometry for region in regions])
@@ -108,13 +110,14 @@ def _export(path: Path, content: _Content, image: Image, progress: Progress) -> 
         case ".geojson" | ".json":
             regions = content.regions()
             progress.check()
-            write_regions(path, regions, content.classes)
+            write_regions(path, regions, content.classes, image)
         case ".csv":
             table = _region_table(content.regions(), content.microns_per_pixel)
+            table[["y", "top", "bottom"]] *= image.file_shape[0] / image.shape[0]
             progress.check()
             write_sheet(table, path)
         case ".tif" | ".tiff":
-            _write_label_tiff(path, content, progress)
+            _write_label_tiff(path, content, image, progress)
         case ".png":
             picture = overlay_picture(image, content.overlay)
             progress.check()
@@ -144,15 +147,19 @@ def _region_table(regions: Sequence[Region], microns_per_pixel: float | None) ->
     )
 
 
-def _write_label_tiff(path: Path, content: _Content, progress: Progress) -> None:
+def _write_label_tiff(path: Path, content: _Content, image: Image, progress: Progress) -> None:
     """A palette image: viewers show the classes' colours, and programs read their numbers."""
-    windows = Window.whole(content.shape).tiles(_TILE)
+    aspect = image.shape[0] / image.file_shape[0]
+    shape = round(content.shape[0] / aspect), content.shape[1]
+    windows, rows = Window.whole(shape).tiles(_TILE), nearest_rows(content.shape[0], shape[0])
 
     def tiles() -> Iterator[np.ndarray]:
         for index, window in enumerate(windows):
             if index % 32 == 0:
                 progress.update(index / len(windows))
-            yield content.labels(window).astype(np.uint8, copy=False)
+            own = rows[window.slices[0]]
+            labels = content.labels(window._replace(top=int(own[0]), bottom=int(own[-1]) + 1))
+            yield (labels if aspect == 1 else labels[own - own[0]]).astype(np.uint8, copy=False)
 
     palette = np.zeros((MAX_CLASSES + 1, 3), np.uint16)
     listed = []
@@ -164,14 +171,14 @@ def _write_label_tiff(path: Path, content: _Content, progress: Progress) -> None
         tifffile.imwrite(
             file,
             tiles(),
-            shape=content.shape,
+            shape=shape,
             dtype=np.uint8,
             tile=(_TILE, _TILE),
             compression="zlib",
             maxworkers=1,  # several would gather hundreds of megabytes of tiles first
             photometric="palette",
             colormap=palette.T * 257,
-            resolution=(1e4 / microns, 1e4 / microns) if microns else None,
+            resolution=(1e4 / microns, 1e4 / microns / aspect) if microns else None,
             resolutionunit="centimeter" if microns else None,
             metadata={"classes": listed},
         )

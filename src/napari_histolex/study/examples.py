@@ -1,6 +1,7 @@
 """A study in memory: images with their labels, and the classes."""
 
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from .frames import Frame
 from .images import Image
 from .labels import GivenLabels, Labels, MarkedImage, Regions, as_labels
 from .masks import Mask
+from .placement import misplacement
 from .regions import Region
 
 
@@ -49,6 +51,8 @@ class Example:
     def __init__(
         self, image: Image, labels: GivenLabels, patient: str | None = None, diagnosis: str | None = None
     ) -> None:
+        if isinstance(labels, RegionFile) and labels.frame and (doubt := misplacement(labels.on(image), image)):
+            warnings.warn(doubt, stacklevel=2)
         labels = as_labels(labels.on(image) if isinstance(labels, RegionFile | Mask) else labels)
         labels.check(image)
         vars(self).update(image=image, labels=labels, patient=patient, diagnosis=diagnosis)

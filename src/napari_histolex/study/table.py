@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -23,10 +24,13 @@ from .formats.image_files import each_scan, read_image
 from .formats.region_files import REGION_SUFFIXES, read_regions
 from .formats.scans import scan_path, split_scan
 from .masks import MAX_VALUE, Mask, color_value
+from .placement import misplacement
 from .transaction import finish_transaction
 
 STUDY_FILE, CLASS_FILE = "study.csv", "classes.csv"
 ORIGINAL_REGIONS = "original_regions"  # where a project notes the file that a row's regions came from
+# Only files with this ending are ever replaced. Other programs' files hold more than Histolex reads from them.
+OWN_REGIONS = ".histolex.geojson"
 STUDY_COLUMNS = {
     "image": ("image", "images"),
     "class": ("class", "label", "classes"),
@@ -67,6 +71,10 @@ class StudyRow:
     #: The user's own columns in the table's order, as the text of their cells.
     others: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def has_own_regions(self) -> bool:
+        return str(self.regions).endswith(OWN_REGIONS)
+
 
 class StudyTable:
     """The rows of a study table, or of the `study.csv` in a folder, and the classes beside it. No pixels are read."""
@@ -82,6 +90,8 @@ class StudyTable:
             return finder.find(path.parent / text.strip('"').replace("\\", "/"))  # Windows copies a path with quotes
 
         self.rows: list[StudyRow] = []
+        #: What `scans` and `study` found that is probably a mistake.
+        self.doubts: list[str] = []
         lines, others = _read_rows(path, "study table", STUDY_COLUMNS, self._named_classes, encoding)
         used, own_cells = others.attrs.get("encoding"), others.to_dict("index")
         is_sure = used is None or used.lower().startswith(("ascii", "utf"))
@@ -122,13 +132,13 @@ class StudyTable:
     def scans(self) -> list[StudyRow]:
         """The rows, with one for each scan where a row names none of a file's several.
 
-        Regions cannot belong to several, so a row that has some means the first, and `notes` says so.
+        Regions cannot belong to several, so a row that has some means the first, and `doubts` says so.
         """
         rows = []
         for row in self.rows:
             if len(scans := each_scan(row.image)) > 1 and (row.regions or row.analysis or row.checksum):
                 note = f"{row.image.name} has {len(scans)} scans and row {row.line} means the first; to mean another, "
-                self.notes.append(f"{note}write it as {scans[1].name}.")
+                self.doubts.append(f"{note}write it as {scans[1].name}.")
                 scans = [row.image]
             rows += [replace(row, image=scan) for scan in scans]
         return rows
@@ -144,13 +154,35 @@ class StudyTable:
                         f"The image {row.image} is not the file that was labelled; put that back, or empty the row's "
                         "image_checksum if the labels suit this one."
                     )
+                if isinstance(labels := labels.on(image), RegionFile) and not row.has_own_regions:
+                    self.doubts += filter(None, [misplacement(labels, image)])
                 examples.append(Example.of(image, labels, row.patient, row.label, rest=row.covers_rest))
         return Study(examples, self.classes)
 
 
 def read_study(path: PathLike, *, encoding: str | None = None) -> Study:
-    """Read a study table, or the `study.csv` in a folder. Rows without labels become examples without regions."""
-    return StudyTable(path, encoding).study()
+    """Read a study table. It warns of regions that lie mostly outside their image or on glass.
+
+    Parameters
+    ----------
+    path
+        The table, or a folder that holds `study.csv`. Rows without labels become examples without regions.
+    encoding
+        That of a text table, where it is guessed wrongly.
+
+    Examples
+    --------
+    >>> import PIL.Image
+    >>> folder = getfixture("tmp_path")
+    >>> PIL.Image.new("RGB", (64, 64)).save(folder / "a.png")
+    >>> _ = (folder / "study.csv").write_text("image,class\\na.png,tumour")
+    >>> read_study(folder).examples[0].class_names
+    ['tumour']
+    """
+    study = (table := StudyTable(path, encoding)).study()
+    for doubt in table.doubts:
+        warnings.warn(doubt, stacklevel=2)
+    return study
 
 
 class Spellings:

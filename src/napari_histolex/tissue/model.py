@@ -290,7 +290,7 @@ class TissueModel:
             if on_part:
                 on_part(replace(result))
         progress.update(1, "Classified")
-        return result
+        return result.as_read_from(image)
 
     def scale_assumption(self, image: Image) -> str:
         """In words, what is assumed for want of a pixel size. Empty where both are known."""

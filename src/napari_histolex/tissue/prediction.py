@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from ..progress import Progress
-from ..study import Window
-from ..study.classes import is_ignore
+from ..study import Image, Region, Window
+from ..study.classes import IGNORE, is_ignore
+from ..study.frames import nearest_rows
 from ..study.labels import GivenLabels, Labels, as_labels
 from .decision import ImageRule
 from .glass import ASSUMED_MICRONS_PER_PIXEL
@@ -25,6 +27,11 @@ _OF_THE_MODEL = ("unfamiliar", "confidence", "labels", "map", "mean_probabilitie
 
 def caption_for(label: str | None, unfamiliar: bool) -> str:
     return f"Image: {label or ('unlike the training images' if unfamiliar else 'no tissue')}"
+
+
+def damage_text(pixels: int, microns_per_pixel: float | None) -> str:
+    area = f"{pixels * (microns_per_pixel / 1000) ** 2:.3g} mm²" if microns_per_pixel else f"{pixels:,} pixels"
+    return f"The file is damaged: {area} could not be read, and may hold tissue. Copy it again." * bool(pixels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +58,8 @@ class Prediction:
     measuring: MeasureSettings = field(default_factory=MeasureSettings)
     painted: Labels | None = None
     training_microns: float | None = None  # the pixel size that is assumed where the image states none
+    file_height: int | None = None  # the image's height as it is stored, which differs where its pixels are oblong
+    unread_pixels: int = 0  # in damaged tiles, which are left unclassified but are not glass
 
     is_partial = False  # whether only some of the image has been classified
 
@@ -106,6 +115,17 @@ class Prediction:
     def mm2_per_pixel(self) -> float:
         """NaN where the pixel size is unknown."""
         return ((self.microns_per_pixel or np.nan) / 1000) ** 2
+
+    @property
+    def damage(self) -> str:
+        """In words, how much of the image could not be read. Empty if all could."""
+        return damage_text(self.unread_pixels, self.microns_per_pixel)
+
+    def as_read_from(self, image: Image) -> Prediction:
+        """This prediction with what its image's file adds, once all of it has been read."""
+        lost = [Region(shapely.box(each.left, each.top, each.right, each.bottom), IGNORE) for each in image.unread]
+        pixels = sum(each.area for each in image.unread)
+        return replace(self.without(lost), file_height=image.file_shape[0], unread_pixels=pixels)
 
     def without(self, regions: GivenLabels) -> Prediction:
         """This prediction, unclassified wherever `regions` say Ignore."""
@@ -204,9 +224,12 @@ class Prediction:
             }
         )
 
-    def to_mask(self, step: float = 1.0) -> np.ndarray:
-        """The map as it is measured, at the image's size or at that size shrunk by `step`."""
-        return self.measured.sample(Window.whole([max(1, int(size / step + 1e-6)) for size in self.image_shape]), step)
+    def to_mask(self, step: float | None = None) -> np.ndarray:
+        """The map as it is measured, in the pixels of the image's file or in square ones that are `step` wide."""
+        shape = [max(1, int(size / (step or 1) + 1e-6)) for size in self.image_shape]
+        mask = self.measured.sample(Window.whole(shape), step or 1)
+        height = shape[0] if step else self.file_height or shape[0]
+        return mask if height == shape[0] else mask[nearest_rows(shape[0], height)]
 
     @cached_property
     def _pixels(self) -> np.ndarray:

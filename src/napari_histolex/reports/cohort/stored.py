@@ -26,6 +26,7 @@ class Verdict(Checked):
     microns_per_pixel: float | None
     cell_size: float
     mean_probabilities: list[float]
+    unread_pixels: int = 0
 
     @classmethod
     def of(cls, prediction: Prediction) -> Verdict:

@@ -27,7 +27,16 @@ FORMAT_1 = (
     "The model has format 1, which does not record whether a class includes empty space, so lumens and air count as "
     "tissue, and neither clean-up nor labels apply by default. Train it again to change that."
 )
-_OF_IMAGES = ("microns_per_pixel", "assumption", "unfamiliar", "overlay", "geojson", "error")
+_OF_IMAGES = (
+    "microns_per_pixel",
+    "assumption",
+    "unfamiliar",
+    "unread pixels",
+    "unread mm2",
+    "overlay",
+    "geojson",
+    "error",
+)
 _OF_PATIENTS = ("complete", "images", "failed", "unfamiliar", "no tissue", "agreeing")
 _FIXED = ("image", "class", "patient", "region", *_OF_IMAGES, *_OF_PATIENTS)
 
@@ -99,6 +108,9 @@ class Cohort:
         """What holds for several images or patients, each said once."""
         results = self._results
         of_images = Counter(result.verdict.assumption for result in results if result.verdict.assumption)
+        of_images["Damaged tiles were left unclassified, and may hold tissue; see the column 'unread pixels'."] = sum(
+            result.verdict.unread_pixels > 0 for result in results
+        )
         of_images[FORMAT_1] = sum(result.claims is None for result in results)
         of_images["Measured as painted where labelled; see the column 'share set by hand'."] = sum(
             result.figures.by_hand > 0 for result in results
@@ -185,7 +197,8 @@ class Layout:
         if isinstance(result, Failure):
             return who | own | {"error": _text(result.message)}
         files = dict(zip(("overlay", "geojson"), output_files(name), strict=True))
-        verdict = {"class": result.verdict.label} | _conditions(result)
+        unread = {"unread pixels": (lost := result.verdict.unread_pixels), "unread mm2": round(lost * _mm2(result), 8)}
+        verdict = {"class": result.verdict.label} | _conditions(result) | unread
         return who | own | self._figures(result.figures, result) | verdict | files
 
     def _patient_row(self, entries: Sequence[_Entry]) -> Row:

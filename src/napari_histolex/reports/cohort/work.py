@@ -103,11 +103,15 @@ def _outputs(prediction: Prediction, image: Image, job: Job, new: bytes | None, 
     height, width = image.shape_at(max(1, max(image.shape) / _OVERLAY_SIDE))
     classes = list(map(TissueClass, prediction.classes, prediction.colors))
     regions = prediction_regions(prediction, progress.part(0.7, 1))
+    squeeze = image.file_shape[0] / image.shape[0]  # of oblong pixels
+    objects = found.objects.assign(
+        **{name: found.objects[name] * squeeze for name in ("y", "top", "bottom") if squeeze != 1}
+    )
     return Outputs(
         _result(found, picture.crop((0, 0, width, height))),
         png_bytes(picture),
         b"".join(map(str.encode, geojson_text(regions, classes, image))),
-        found.objects.to_json(orient="split", index=False).encode(),
+        objects.to_json(orient="split", index=False).encode(),
         new,
     )
 

@@ -23,7 +23,8 @@ from ..formats.scans import split_scan
 from ..frames import Frame
 from ..images import Image
 from ..masks import Mask
-from ..table import CLASS_FILE, STUDY_COLUMNS, STUDY_FILE, StudyRow, StudyTable
+from ..placement import misplacement
+from ..table import CLASS_FILE, OWN_REGIONS, STUDY_COLUMNS, STUDY_FILE, StudyRow, StudyTable
 from ..tracing import trace_labels
 from ..transaction import finish_transaction, transaction
 from .custody import Custody, free_path
@@ -32,8 +33,7 @@ from .records import ImageEntry, ImageRecord, ImageSource, Saveable, Snapshot, l
 from .tables import Cells, ClassTable, Table
 
 MODEL_FILE = "model.histolex"
-# Only files with this ending are ever replaced. Other programs' files hold more than Histolex reads from them.
-_OWN_REGIONS = ".histolex.geojson"
+_MOST_LOOKED_AT = 25  # rows whose pixels are read, to see whether their regions lie on tissue
 _LOCK_FILE, _PLACE_FILE, _LESSONS_FILE = ".histolex.lock", ".histolex.place", ".histolex.lessons"
 
 
@@ -118,7 +118,7 @@ class ProjectFolder:
             source, file = entry.source, Path(os.path.realpath(row.regions or self.folder))
             if in_memory and not source.missing and source.path and source.path.is_relative_to(self.folder):
                 entry.source = replace(source, data=[source.open().read()], path=None, name=source.path.stem)
-            own = file.name.endswith(_OWN_REGIONS) and uses[row.regions] == 1 and file.is_relative_to(self.folder)
+            own = file.name.endswith(OWN_REGIONS) and uses[row.regions] == 1 and file.is_relative_to(self.folder)
             self._rows[entry] = _Row(
                 cells, entry.record(), entry.source, source.checksum, file if own and not entry.unread else None
             )
@@ -129,7 +129,7 @@ class ProjectFolder:
         is_own = model == self.custody.known(self.folder / MODEL_FILE)
         whole = not any(entry.source.missing and entry.is_labelled for entry in self._rows)
         is_current = is_own and whole and lessons == self._lessons(entry.record() for entry in self._rows)
-        return Contents(classes, list(self._rows), is_own, is_current, table.notes)
+        return Contents(classes, list(self._rows), is_own, is_current, [*table.notes, *table.doubts[:3]])
 
     def _entry(self, table: StudyTable, row: StudyRow, cells: Cells) -> ImageEntry:
         """An image or region file that cannot be read holds up no other, and its row stays as it is."""
@@ -151,11 +151,14 @@ class ProjectFolder:
             else:
                 regions = labels = labels.on(image)
                 frame = labels.frame or Frame.SQUARE
+                if image and not row.has_own_regions:
+                    doubt = misplacement(regions, image, on_glass=len(self._rows) < _MOST_LOOKED_AT)
+                    table.doubts += filter(None, [doubt])
         except HistolexError as error:
             unread, notes = str(error), {**notes, "regions": str(row.regions)}
         if row.analysis:  # the row keeps it when the project is saved elsewhere
             notes = {**notes, "analysis": str(row.analysis)}
-        own = str(row.regions).endswith(_OWN_REGIONS)
+        own = row.has_own_regions
         # Other programs' regions may overhang their image, whereas ours do only once it is replaced.
         annotation = Annotation(
             image.shape[:2] if image and not (own or mask) else None, regions, apart=own or bool(mask)
@@ -274,7 +277,7 @@ class ProjectFolder:
     def _regions_file(self, row: _Row, record: ImageRecord) -> Path:
         if row.regions_file is None:
             folder, stem = self.folder / "regions", _stem(record.source.name)
-            row.regions_file = free_path(folder, stem, _OWN_REGIONS, self.custody.paths)
+            row.regions_file = free_path(folder, stem, OWN_REGIONS, self.custody.paths)
             if not self._study.get(row.cells, "original_regions"):
                 self._study.set(row.cells, "original_regions", self._study.get(row.cells, "regions"))
             self._study.set(row.cells, "regions", self._reference(row.regions_file))

@@ -16,7 +16,7 @@ from ...base.names import header_key
 from ...sheets.rows import detect_encoding
 from ...sheets.spreadsheet import TABLE_SUFFIXES, read_sheet
 from ...study import Image
-from ...study.frames import Frame
+from ...study.frames import Frame, nearest_rows
 from ...study.masks import mask_values
 from .cells import Cells
 from .settings import MeasureSettings
@@ -61,8 +61,9 @@ def read_cells(path: PathLike, image: Image, settings: MeasureSettings | None = 
     suffix, measurement = path.suffix.lower(), settings.cell_measurement
     try:
         if suffix in _LABEL_SUFFIXES:
-            if (labels := mask_values(path, by_color=False).squeeze()).shape[:2] != image.shape[:2]:
+            if (labels := mask_values(path, by_color=False).squeeze()).shape[:2] != image.file_shape:
                 raise HistolexError("It is not of its image's size; export it at that size.")
+            labels = labels if len(labels) == image.shape[0] else labels[nearest_rows(len(labels), image.shape[0])]
             if len(cells := Cells.of_labels(labels)) == 1:
                 raise HistolexError("It has only one number; give each cell a number of its own.")
             return cells
@@ -142,13 +143,14 @@ def _cells(table: pd.DataFrame, image: Image, settings: MeasureSettings) -> Cell
     columns, places = {header_key(name): name for name in table}, []
     if len(axes := _axes(list(table))) < 2 or "axis-2" in columns:
         raise HistolexError("It has no columns x and y; name them so.")
-    for name, match in axes:
+    # QuPath and programs like it pass over a picture's orientation tag, and napari shows it upright.
+    matrix = image.matrix_from(Frame.UPRIGHT if axes[-1][1]["numbered"] else Frame.STORED)[:2]
+    for (name, match), stretch in zip(axes, np.hypot(*matrix[:, :2]), strict=True):
         if match["microns"] and not image.microns_per_pixel:
             raise HistolexError("Its places are in µm, and the image has no pixel size; give the pixel size.")
-        scale = image.microns_per_pixel if match["microns"] else 1
+        scale = image.microns_per_pixel * stretch if match["microns"] else 1
         places.append(_numbers(table[name], needed=True) / scale + 0.5 * bool(match["numbered"]))
-    # QuPath and programs like it pass over a picture's orientation tag, and napari shows it upright.
-    x, y = image.matrix_from(Frame.UPRIGHT if match["numbered"] else Frame.STORED)[:2] @ [*places, np.ones(len(table))]
+    x, y = matrix @ [*places, np.ones(len(table))]
     if measurement := settings.cell_measurement:
         if header_key(measurement) not in columns:
             raise HistolexError(f"It has no measurement {measurement!r}; spell it as the file does.")

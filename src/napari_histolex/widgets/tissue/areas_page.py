@@ -160,7 +160,7 @@ class AreasPage(Page):
         figures = zip(areas["share"], areas["pixels"], areas["mm2"], strict=True)
         self._fill(self.legend, prediction, [[f"{share:.1%}", _area(*size)] for share, *size in figures])
         remedy = "For areas in mm², type the pixel size in the Images step." * (not prediction.microns_per_pixel)
-        show_text(self.scale_note, f"{prediction.assumption} {remedy}".strip())
+        show_text(self.scale_note, " ".join(filter(None, [prediction.damage, prediction.assumption, remedy])))
 
     def _fill(self, table: ClassTable, prediction: Prediction, figures: list[list[str]]) -> None:
         rows = zip(self.workspace.colors_of(prediction), prediction.classes, figures, strict=False)

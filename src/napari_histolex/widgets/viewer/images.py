@@ -12,6 +12,7 @@ from napari.layers import Image, Layer
 from napari.utils.events import Event, EventEmitter
 from psygnal import Signal
 
+from ... import study
 from ...app.scheduler import Jobs
 from ...app.workspace import Workspace
 from ...study import Window
@@ -21,6 +22,7 @@ from ...study.project.records import ImageEntry, ImageSource
 from ..common.relay import post
 from .channels import channels_from, colour_layer, is_channel
 from .file_layers import PATH, file_layer, image_behind, physical_scale, redraw
+from .other_readers import layer_for, opened, pixel_lengths, truer_image
 
 #: Keys of `Layer.metadata`: what one of the plugin's own layers shows, and the (classes, regions) an image comes with.
 ROLE, LABELS = "histolex_role", "histolex_labels"
@@ -38,12 +40,11 @@ def placement(layer: Layer) -> dict[str, Any]:
 
 
 def microns_per_pixel(layer: Layer) -> float | None:
-    """The side of a square with a pixel's area, if the layer's units are lengths."""
-    units = layer.units[-2:]
-    if not all(unit.is_compatible_with("micrometer") for unit in units):
-        return None
-    height, width = ((abs(step) * unit).m_as("micrometer") for step, unit in zip(layer.scale[-2:], units, strict=True))
-    return float(np.sqrt(height * width))
+    """The side of a square with a pixel's area, from the layer's units or, where it has none, from its file."""
+    if lengths := pixel_lengths(layer):
+        return float(np.sqrt(lengths[0] * lengths[1]))
+    image = None if PATH in layer.metadata else opened(_path(layer))
+    return image.microns_per_pixel if image and image.shape[:2] == tuple(layer.level_shapes[0][-2:]) else None
 
 
 def plane_of(layer: Layer, viewer: ViewerModel) -> tuple[int, ...]:
@@ -237,6 +238,10 @@ class ImageLayers:
     def _meet(self, layer: Layer) -> None:
         if is_channel(layer) and not self._entries_of(layer):
             post(self._join_channels, layer)  # once the others have come
+        elif _JOINED in layer.metadata:
+            return
+        elif ROLE not in layer.metadata and not self._entries_of(layer) and (truer := truer_image(layer, _path(layer))):
+            post(self._stand_in, layer, *truer)
         else:
             self._adopt(layer, chosen=self._may_take_over(layer))
 
@@ -244,6 +249,12 @@ class ImageLayers:
         """A file or a sample is opened to be worked on. An array may be anything, such as another plugin's result."""
         current = self._workspace.current
         return current is None or current in self._workspace.visitors or bool(_path(layer)) or LABELS in layer.metadata
+
+    def _stand_in(self, layer: Layer, image: study.Image, path: Path | None) -> None:
+        if layer in self._viewer.layers and (made := layer_for(image, path, layer)):
+            layer.metadata[_JOINED], layer.visible = True, False
+            self._viewer.layers.append(made)
+            self._viewer.fit_to_view(layers=[made])
 
     def _join_channels(self, first: Layer) -> None:
         """Put a colour image in place of three channels, each of which would be trained on as a grey one."""

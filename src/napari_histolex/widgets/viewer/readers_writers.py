@@ -14,7 +14,7 @@ from ...app.exchange import Exchange
 from ...base.errors import HistolexError
 from ...progress import Cancelled, Progress
 from ...study import write_regions
-from ...study.formats.drawings import Drawing
+from ...study.formats.drawings import Area, Drawing
 from ...study.formats.region_files import is_region_file
 from ..common.waiting import wait_for
 from ..tissue.workbench import open_workbench
@@ -93,7 +93,9 @@ def _write_plain(path: Path, layer: Layer, viewer: ViewerModel, session: ViewerS
 
         drawing = Drawing()
         for region in read():
-            drawing.add(region.geometry, region.class_name, colors.get(region.class_name))
+            drawing.areas.append(
+                Area(region.geometry, region.class_name, colors.get(region.class_name), "", is_analysis=False)
+            )
         found = drawing.finished()
         progress.check()
         if source:
