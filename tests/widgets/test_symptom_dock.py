@@ -131,6 +131,9 @@ def test_the_codebook_is_edited_saved_and_loaded(clinician, tmp_path, monkeypatc
     clinician.click(page.save_button)
     page.encoding.textActivated.emit("big5")
     clinician.settle()
+    assert "V1" in clinician.workspace.table.codings
+    page.encoding.textActivated.emit("cp950")
+    clinician.settle()
     assert "V1 = 2" in clinician.workspace.table.codings
     clinician.click(page.load_button)
     pd.testing.assert_frame_equal(clinician.workspace.table.data().values, values)

@@ -92,7 +92,7 @@ class ColumnsPage(Page):
         self.fields = {part: text_field("", tip) for part, tip in _FIELDS.items()}
         self.present = chooser("The code that means present, in all columns where either of two could.")
         self.merge = switch("Merge substages", "", session.merge_stages)
-        self.encoding = chooser("If names are garbled, choose or type the file's encoding. The file is read again.")
+        self.encoding = chooser("If names are garbled, choose or type the file's encoding. The file is read again, with a new codebook.")
         self.encoding.setEditable(True)
         self.encoding.setInsertPolicy(QComboBox.InsertPolicy.InsertAtTop)
         self.encoding.addItems(_ENCODINGS.split())
@@ -166,7 +166,8 @@ class ColumnsPage(Page):
         for widget in (self._controls, self.load_button, self.save_button):
             widget.setEnabled(workspace.table is not None and not editing.busy)
         self._editor.setEnabled(bool(self._selected()) and not editing.busy)
-        self._encoding_row.setEnabled(workspace.path is not None)
+        path, table = workspace.path, workspace.table
+        self._encoding_row.setEnabled(bool(path and not (table and table.source == path.name and not table.encoding)))
 
     def _selected(self) -> list[Column]:
         return [self._shown[index] for index in self.table.selected_rows()]
@@ -204,7 +205,9 @@ class ColumnsPage(Page):
         self._session.edit(lambda table: table.with_present(*codes))
 
     def _read_again(self, encoding: str) -> None:
-        if path := self._session.workspace.path:
+        path, table = self._session.workspace.path, self._session.workspace.table
+        # Qt also reports a choice when the field merely loses the focus, and reading again would undo the edits.
+        if path and not (table and (table.source, table.encoding) == (path.name, encoding)):
             self._session.open(path, encoding.strip() or None)
 
     def _load(self) -> None:
