@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QResizeEvent
-from qtpy.QtWidgets import QComboBox, QFileDialog, QGridLayout, QLabel, QWidget
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtGui import QFocusEvent, QKeyEvent, QResizeEvent
+from qtpy.QtWidgets import QComboBox, QFileDialog, QGridLayout, QLabel, QLineEdit, QPlainTextEdit, QWidget
 
 from ...app.symptom_actions import SymptomSession
 from ...sheets.spreadsheet import TABLE_SUFFIXES
@@ -30,7 +30,7 @@ from .pages import Page
 if TYPE_CHECKING:
     from ...symptoms.reading.table import Column, SymptomTable
 
-_NOTES_HEIGHT, _ROLE_LETTERS = 110, "_patient id_"
+_NOTES_HEIGHT, _FIELD_MARGINS, _ROLE_LETTERS = 100, 18, "_patient id_"
 _ENCODINGS = "utf-8 utf-16 cp1250 cp1251 cp1252 cp1253 cp1254 cp932 cp949 gb18030 big5"
 _FIELDS = {
     "name": "The name to show in results.",
@@ -80,6 +80,36 @@ class _WrappedTable(FrameTable):
             self.resizeRowToContents(index)
 
 
+class _WrappedField(QPlainTextEdit):
+    """A field like a `QLineEdit`, on two lines, which a worded scale needs."""
+
+    editingFinished = Signal()
+
+    def __init__(self, tip: str) -> None:
+        super().__init__()
+        self.setToolTip(plain_tip(tip))
+        self.setAcceptDrops(False)  # a dropped file is for the dock
+        self.setTabChangesFocus(True)
+        self.setStyleSheet("QPlainTextEdit { background: rgba(128, 138, 153, 80); }")  # napari's themes give it none
+        self.setFixedHeight(2 * self.fontMetrics().lineSpacing() + _FIELD_MARGINS)
+
+    def text(self) -> str:
+        return self.toPlainText()
+
+    def setText(self, text: str) -> None:
+        self.setPlainText(text)
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        if event and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.editingFinished.emit()
+        else:
+            super().keyPressEvent(event)
+
+    def focusOutEvent(self, event: QFocusEvent | None) -> None:
+        super().focusOutEvent(event)
+        self.editingFinished.emit()
+
+
 class ColumnsPage(Page):
     def __init__(self, session: SymptomSession) -> None:
         super().__init__()
@@ -89,10 +119,15 @@ class ColumnsPage(Page):
         self._shown: list[Column] = []
         self.table, self.about, self.check = _WrappedTable(), text_label(), text_label()
         self.role = chooser("The role of the selected columns.")
-        self.fields = {part: text_field("", tip) for part, tip in _FIELDS.items()}
+        self.fields: dict[str, QLineEdit | _WrappedField] = {
+            part: _WrappedField(tip) if part == "values" else text_field("", tip) for part, tip in _FIELDS.items()
+        }
+        self._texts = dict.fromkeys(_FIELDS, "")  # what the fields held before the user typed
         self.present = chooser("The code that means present, in all columns where either of two could.")
         self.merge = switch("Merge substages", "", session.merge_stages)
-        self.encoding = chooser("If names are garbled, choose or type the file's encoding. The file is read again, with a new codebook.")
+        self.encoding = chooser(
+            "If names are garbled, choose or type the file's encoding. The file is read again, with a new codebook."
+        )
         self.encoding.setEditable(True)
         self.encoding.setInsertPolicy(QComboBox.InsertPolicy.InsertAtTop)
         self.encoding.addItems(_ENCODINGS.split())
@@ -180,8 +215,8 @@ class ColumnsPage(Page):
         for part, field in self.fields.items():
             texts = {getattr(each.entry, part) for each in selected}
             field.setPlaceholderText("several" if len(texts) > 1 else "")
-            field.setText(texts.pop() if len(texts) == 1 else "")
-            field.setCursorPosition(0)
+            self._texts[part] = texts.pop() if len(texts) == 1 else ""
+            field.setText(self._texts[part])
         self.fields["name"].setEnabled(len(selected) == 1)
         about = ""
         if table and len(selected) == 1:
@@ -195,9 +230,9 @@ class ColumnsPage(Page):
         self._session.edit(lambda table: table.with_roles(roles))
 
     def _set_field(self, part: str) -> None:
-        if (field := self.fields[part]).isModified():
-            field.setModified(False)
-            names, change = [each.name for each in self._selected()], {part: field.text()}
+        if (text := self.fields[part].text()) != self._texts[part]:
+            self._texts[part] = text
+            names, change = [each.name for each in self._selected()], {part: text}
             self._session.edit(lambda table: table.with_columns(names, **change))
 
     def _set_present(self, index: int) -> None:
