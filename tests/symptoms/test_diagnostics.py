@@ -7,12 +7,13 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 from scipy.stats import binomtest, false_discovery_control, norm
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
 
 from napari_histolex.progress import Progress
 from napari_histolex.symptoms import SymptomData
 from napari_histolex.symptoms.validation.associations import associations
 from napari_histolex.symptoms.validation.diagnostics import Predictions
-from napari_histolex.symptoms.validation.logistic import Logistic
+from napari_histolex.symptoms.validation.logistic import PRIOR_SD, Logistic
 
 
 def predictions(n=200, seed=0, slope=1.0):
@@ -66,6 +67,14 @@ def test_a_perfect_model_still_has_intervals_and_no_slope():
     said = Predictions(truth, truth, np.eye(2)[truth] * 0.9 + 0.05, np.arange(40))
     assert all(0.8 < estimate.low < estimate.value == 1 for estimate in said.measures(1).values())
     assert np.isnan(said.calibration_summary(1)["calibration slope"].value)
+
+
+def test_the_logistic_fit_agrees_with_scikit_learn():
+    rng, classes = np.random.default_rng(0), np.arange(120) ** 2 % 7 % 3
+    X = rng.normal(5, 3, (120, 4)) + np.outer(classes, [2, 0, -1, 0])
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    expected = LogisticRegression(alpha=PRIOR_SD**-2, tol=1e-8).fit(Z, classes).predict_proba(Z)
+    assert_allclose(Logistic.fit(X, classes, 3).probabilities(X), expected, atol=1e-3)
 
 
 def test_overconfidence_shows_in_the_slope_and_is_taken_back():

@@ -66,7 +66,9 @@ def series_colors(theme: Theme) -> list[str | tuple[float, ...]]:
 def count_map(axes: Axes, counts: np.ndarray, rows: Sequence[str], columns: Sequence[str], theme: Theme) -> None:
     """A table of counts, coloured by their shares of each row."""
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
-    axes.imshow(shares, theme.ramp(theme.accent), aspect="auto", vmin=0, vmax=1, interpolation="none")
+    edges = (np.arange(n + 1) - 0.5 for n in counts.shape[::-1])
+    axes.pcolormesh(*edges, shares, cmap=theme.ramp(theme.accent), vmin=0, vmax=1)
+    axes.invert_yaxis()
     names = [literal(name, 14) for name in columns]
     axes.set_xticks(range(len(columns)), names, rotation=90 * (len(names) * max(map(len, names)) > 50))
     axes.set_yticks(range(len(rows)), map(literal, rows))

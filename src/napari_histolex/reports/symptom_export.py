@@ -28,7 +28,7 @@ from .symptom_figures import CHART_KEYS, charts
 
 _REDUCED, _SELECTION, _METHODS, _PREDICTIONS = "reduced.csv", "selection.json", "methods.txt", "predictions.csv"
 _VECTOR_FORMATS = ("svg", "pdf")
-_FIGURE_WIDTH, _FIGURE_SCALE = 800, 2
+_FIGURE_WIDTH, _FIGURE_SCALE = 800, 1.5
 _NOT_VALIDATED = "This selection has not been validated."
 _WARNINGS = (SIMULATED, _NOT_VALIDATED, NOT_INDEPENDENT, "Out of date", "No signal")
 _LEADING = ("shortlist", "validation", "groups")

@@ -27,7 +27,7 @@ _MARGINS = 110  # pixels above and below the rows
 _MID_BLUE, _ORANGE = "#2468b0", "#ffa94d"  # outlines lie on the strongest colour, whatever the theme
 _MOST_NAMED = 80
 _HEIGHT = 300
-_ALWAYS_FIT, _SHARP = 100, 600  # cells along a side
+_SHARP = 300  # cells along a side
 
 
 def charts(analysis: Analysis) -> dict[str, Chart]:
@@ -148,9 +148,9 @@ def _mark_classes(axes: Axes, analysis: Analysis, theme: Theme, *, named: bool =
 
 def _image(axes: Axes, values: np.ndarray, theme: Theme, color: str, top: float = 1.0) -> AxesImage:
     """Smoothing keeps every cell in the picture where they outnumber the pixels; enlarging first keeps edges sharp."""
-    (rows, columns), smooth = values.shape, max(values.shape) > _ALWAYS_FIT
-    if smooth:
-        values = values.repeat(-(-_SHARP // rows), axis=0).repeat(-(-_SHARP // columns), axis=1)
+    (rows, columns), (width, height) = values.shape, axes.figure.bbox.size
+    smooth = columns > width / 2 or rows > height / 2
+    values = values.repeat(-(-_SHARP // rows), axis=0).repeat(-(-_SHARP // columns), axis=1)
     return axes.imshow(
         values,
         theme.ramp(color),
@@ -158,7 +158,8 @@ def _image(axes: Axes, values: np.ndarray, theme: Theme, color: str, top: float 
         vmin=0,
         vmax=top,
         extent=(-0.5, columns - 0.5, rows - 0.5, -0.5),
-        interpolation="hanning" if smooth else "nearest",
+        interpolation="hanning" if smooth else "none",  # which a vector format stores as it is
+        interpolation_stage="rgba",
     )
 
 

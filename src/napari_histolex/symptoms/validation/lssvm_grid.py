@@ -14,6 +14,7 @@ from ...base.lanes import LANES, load, repeat, store
 
 _TOLERANCE = 3e-3  # on the residual of the hardest system, relative to its right-hand side
 _MOST_STEPS = 1000
+_DIVERGED = 1000.0  # far beyond any true score
 _AT_ONCE = 5  # vectors in one pass over the matrix, whose sums fit the registers
 
 
@@ -61,7 +62,8 @@ def held_out_scorer(
         kernel = np.expm1(kernel) if kernel.min() > -1 else np.exp(kernel.clip(min=-30)) - 1  # exp is quicker
         fitted = np.zeros((len(gammas), len(contrasts), len(classes)), np.float32)
         _lanczos(kernel, roots, sides, profile, bounds, 1 / gammas, fitted)
-        fitted += means[folds].T
+        # On a few distinct rows, float32 can make the largest γ diverge. That pair must lose the search, not be NaN.
+        fitted = np.fmin(fitted, _DIVERGED).clip(min=-_DIVERGED) + means[folds].T.astype(np.float32)
         return fitted.transpose(0, 2, 1)[:, np.argsort(order)] @ contrasts.astype(np.float32) + (2 / n_classes - 1)
 
     return at_width
