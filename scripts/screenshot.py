@@ -45,16 +45,16 @@ def tissue(viewer):
 
 
 def symptoms(viewer):
-    """The dock alone, with its summary beside its groups."""
+    """The dock alone, with its summary beside its shortlist."""
     frame, dock = viewer.window.add_plugin_dock_widget(PLUGIN, "Select symptoms")
     dock.session.open_sample()
     settle(lambda: dock.session.busy)
     if not dock.workspace.is_finished:
         sys.exit(dock.session.jobs.message)
     pages = []
-    for page in (dock.summary, dock.groups):
+    for page in (dock.summary, dock.shortlist):
         dock.tabs.setCurrentWidget(page)
-        settle(lambda: dock.groups.figure.jobs.busy)
+        settle(lambda: dock.shortlist.isVisible() and not dock.shortlist.figure.is_current)
         pages.append(np.asarray(PIL.Image.fromqpixmap(frame.grab())))
     yield "symptoms", np.hstack(pages)
 

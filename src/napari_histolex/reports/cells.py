@@ -22,8 +22,8 @@ def _column_text(column: pd.Series) -> pd.Series:
         known = column.dropna()
         decimals = next((n for n in range(_MOST_DECIMALS) if (known.round(n) == known).all()), _MOST_DECIMALS)
         style = f"{{:z.{decimals}f}}"
-        if ((known != 0) & (known.abs() < 1e-3) & (known.round(_MOST_DECIMALS - 1) != known)).any():  # p-values
-            style = "{:z.3g}" if known.abs().max() < 1000 else style
+        if decimals > 3 and all(float(f"{value:.3g}") == value for value in known):  # such as p-values
+            style = "{:zg}"
     return column.astype(object).map(lambda value: "" if pd.isna(value) else style.format(value))
 
 

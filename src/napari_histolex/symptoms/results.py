@@ -35,7 +35,8 @@ def result_tables(analysis: Analysis) -> dict[str, ResultTable]:
 def table_keys(settings: SymptomSettings) -> list[str]:
     """The keys of the tables that a finished analysis with these settings can have."""
     topics = {
-        "shortlist questions model lengths validation theta diagnostics confusion calibration odds_ratios": True,
+        "shortlist questions model lengths validation theta": True,
+        "diagnostics confusion calibration odds_ratios adjusted_odds_ratios": True,
         "features groups pairs turned_down bases bases_by_class ranks patients symptoms rare substages": True,
         "comparison rankings": settings.compare,
         "test": settings.test_share,

@@ -5,8 +5,9 @@ from dataclasses import astuple
 
 import pandas as pd
 
+from ...base.words import listed
 from ..analysis import Analysis
-from ..validation.associations import contrasted
+from ..validation.associations import ADJUSTED, PLAIN, contrasted
 from ..validation.diagnostics import Predictions
 from ..validation.trial import ALL, COVARIATES, SAVED, SHORTLIST, WITH_COVARIATES
 from .accuracy import caveat
@@ -24,15 +25,23 @@ def clinical_tables(analysis: Analysis) -> Iterator[ResultTable]:
     if models := described(analysis):
         yield from diagnostic_tables(models, analysis.data.class_names, f"{caveat(analysis)}Out of fold.")
     if (odds := analysis.associations) is not None:
-        frame = odds.round({"% in class": 1, "% in others": 1})
-        for name in frame.columns[4:-1]:
-            frame[name] = [float(f"{value:.3g}") for value in frame[name]]
-        caption = (
-            "Each symptom, present against absent, in one class against the rest, with a 95% interval. Only each "
-            "patient's first row counts. The p-value is from Fisher's exact test, and is adjusted over the whole table "
-            "by Benjamini and Hochberg's method."
-        ) + " The odds ratio given the covariates is from a logistic regression." * ("its p" in frame)
-        yield ResultTable("odds_ratios", "Odds ratios", caption, frame)
+        yield from _odds_tables(odds, list(analysis.data.covariates))
+
+
+def _odds_tables(odds: pd.DataFrame, covariates: list[str]) -> Iterator[ResultTable]:
+    frame = odds.round({"% in class": 1, "% in others": 1})
+    for name in (*PLAIN, *ADJUSTED):
+        frame[name] = [float(f"{value:.3g}") for value in frame[name]]
+    meaning = (
+        "Each symptom, present against absent, in one class against the rest, with a 95% interval. Only each patient's "
+        "first row counts. The adjusted p-value allows for all tests in the table, by Benjamini and Hochberg's method."
+    )
+    caption = f"{meaning} The test is Fisher's."
+    yield ResultTable("odds_ratios", "Odds ratios", caption, frame.drop(columns=ADJUSTED))
+    if covariates:
+        frame = frame[["symptom", "class", *ADJUSTED]].rename(columns=dict(zip(ADJUSTED, PLAIN, strict=True)))
+        caption = f"{meaning} Each is from a logistic regression that also holds {listed(covariates, 12)}."
+        yield ResultTable("adjusted_odds_ratios", "Odds ratios given the covariates", caption, frame)
 
 
 def diagnostic_tables(models: Mapping[str, Predictions], classes: list[str], origin: str) -> Iterator[ResultTable]:

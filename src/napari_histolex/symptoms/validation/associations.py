@@ -10,8 +10,8 @@ from ..data import SymptomData
 from ..selection.screening import constant_columns
 from .regression import logistic_term
 
-_PLAIN = ["odds ratio", "low", "high", "p", "adjusted p"]
-_ADJUSTED = ["odds ratio given covariates", "its low", "its high", "its p", "its adjusted p"]
+PLAIN = ["odds ratio", "low", "high", "p", "adjusted p"]
+ADJUSTED = ["odds ratio given covariates", "its low", "its high", "its p", "its adjusted p"]
 
 
 def contrasted(n_classes: int) -> range:
@@ -40,7 +40,7 @@ def associations(data: SymptomData, progress: Progress) -> pd.DataFrame:
         for label in contrasted(len(data.class_names)):
             has = classes == label
             counts = np.bincount((2 * ~has + ~present)[known], minlength=4).reshape(2, 2)
-            sizes, found = counts.sum(axis=1), np.full(len(_PLAIN) + len(_ADJUSTED), np.nan)
+            sizes, found = counts.sum(axis=1), np.full(len(PLAIN) + len(ADJUSTED), np.nan)
             if sizes.all():
                 table = Table2x2(counts + 0.5 * (not counts.all()))
                 found[:4] = table.oddsratio, *table.oddsratio_confint(), fisher_exact(counts).pvalue
@@ -49,11 +49,11 @@ def associations(data: SymptomData, progress: Progress) -> pd.DataFrame:
                 found[5:9] = *np.exp([term.value, term.low, term.high]), p
             shares = 100 * counts[:, 0] / np.where(sizes, sizes, np.nan)
             rows.append((name, data.class_names[label], *shares, *found, sizes.sum()))
-    frame = pd.DataFrame(rows, columns=["symptom", "class", "% in class", "% in others", *_PLAIN, *_ADJUSTED, "n"])
-    for *_, plain, adjusted in (_PLAIN, _ADJUSTED):
+    frame = pd.DataFrame(rows, columns=["symptom", "class", "% in class", "% in others", *PLAIN, *ADJUSTED, "n"])
+    for *_, plain, adjusted in (PLAIN, ADJUSTED):
         if (tested := frame[plain].notna()).any():
             frame.loc[tested, adjusted] = multipletests(frame.loc[tested, plain], method="fdr_bh")[1]
-    return frame if covariates.size else frame.drop(columns=_ADJUSTED)
+    return frame
 
 
 def _presence(name: str, values: np.ndarray) -> tuple[str, np.ndarray]:

@@ -112,7 +112,9 @@ class Predictions:
         value = places[has] @ pairs[has] / total
         by_patient = np.bincount(pd.factorize(self.patients)[0], pairs * (places - value) / total)
         fewest = min(self._effective_patients(has), self._effective_patients(~has))
-        return _with_variance(value, by_patient @ by_patient * fewest / max(fewest - 1, 0.5), fewest)
+        variance = by_patient @ by_patient * fewest / max(fewest - 1, 0.5)
+        # Near 1 a few pairs decide DeLong's variance, and it collapses. The floor is the limit of Newcombe's.
+        return _with_variance(value, max(variance, value * (1 - value) / (4 * fewest)), fewest)
 
 
 def _exact(share: float, n: float) -> Estimate:

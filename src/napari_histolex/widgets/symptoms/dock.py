@@ -5,7 +5,7 @@ from pathlib import Path
 from napari.components import ViewerModel
 from napari.utils.events import Event
 from qtpy.compat import isalive
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QFileDialog, QLabel, QSlider, QTabWidget
 
 from ...app.symptom_state import Inputs
@@ -17,7 +17,7 @@ from ..viewer.session import ViewerSession
 from .columns import ColumnsPage
 from .pages import FiguresPage, GroupsPage, ShortlistPage, SummaryPage, TablesPage
 
-_WIDTH = 520
+_WIDTH, _ROOMY_WIDTH = 520, 880  # it needs no canvas, so it opens wide enough for its tables
 _THETA_STEPS = 100
 _TABLES = file_filter("Tables", TABLE_SUFFIXES)
 
@@ -87,6 +87,9 @@ class SymptomDock(Dock):
         )
         self.observe(self._show_findings, workspace.findings_changed)
         session.warm_up()  # last, because the imports would slow the building of the dock
+
+    def sizeHint(self) -> QSize:
+        return QSize(_ROOMY_WIDTH, super().sizeHint().height())
 
     def _open_dropped(self, paths: list[Path]) -> None:
         if len(paths) > 1:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
+import pandas as pd
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QLabel, QSizePolicy, QSpinBox, QVBoxLayout, QWidget
 
@@ -74,11 +75,15 @@ def _quotable() -> QLabel:
 class SummaryPage(ResultPage):
     def __init__(self) -> None:
         super().__init__()
-        self.text = _quotable()
-        self.lay_out(scrolling(column(self.text)))
+        self.text, self.accuracy = _quotable(), WholeTable()
+        self.accuracy.setMinimumHeight(200)
+        self.lay_out(scrolling(column(self.text, self.accuracy, grows=self.accuracy)))
 
     def refresh(self, findings: Findings) -> None:
         self.text.setText("\n\n".join(findings.summary))
+        table = findings.tables.get("validation")
+        self.accuracy.show_frame(table.frame if table else pd.DataFrame())
+        self.accuracy.setEnabled(not findings.run.analysis.out_of_date)
 
 
 class ShortlistPage(ResultPage):
@@ -124,7 +129,6 @@ class ShortlistPage(ResultPage):
     def _enable(self, *_: object) -> None:
         for each in (self.keep_button, self.drop_button):
             each.setEnabled(self.table.selection.hasSelection())
-        self.reset_button.setEnabled(bool(self.findings and self.findings.run.analysis.settings.choices))
 
 
 class GroupsPage(ResultPage):

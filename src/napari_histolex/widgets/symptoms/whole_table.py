@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QAbstractItemView
 from ...reports.cells import as_text, numeric_columns
 from ..common.frame_table import FrameTable
 
-_PADDING = 14
+_PADDING, _SPACING = 14, 4
 _NARROWEST_TEXT = 130
 
 
@@ -20,8 +20,10 @@ class WholeTable(FrameTable):
         self._natural = self._narrowest = np.zeros(0, int)
         self._wrapping = QTimer(self)
         self._wrapping.setSingleShot(True)
-        self._wrapping.timeout.connect(self.resizeRowsToContents)
+        self._wrapping.timeout.connect(self._fit_rows)
         self._sorted.layoutChanged.connect(self._wrap)
+        if bar := self.verticalScrollBar():
+            bar.valueChanged.connect(self._wrap)
         self.setWordWrap(True)
         self.setTextElideMode(Qt.TextElideMode.ElideNone)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
@@ -54,10 +56,14 @@ class WholeTable(FrameTable):
         self._wrap()
 
     def _wrap(self, *_: object) -> None:
-        if any(self.columnWidth(column) < width for column, width in enumerate(self._natural)):
-            self._wrapping.start(0)
-        else:  # measuring thousands of rows would hold up the window
-            self._rows.setDefaultSectionSize(self._rows.minimumSectionSize())
+        self._wrapping.start(0)
+
+    def _fit_rows(self) -> None:
+        """Only the rows in view, since measuring thousands would hold up the window."""
+        for row in range(max(self.rowAt(0), 0), self._sorted.rowCount()):
+            if self.rowViewportPosition(row) > self.height():
+                break
+            self.setRowHeight(row, self.sizeHintForRow(row) + _SPACING)
 
     def _show_details(self, *_: object) -> None:
         """Nothing is hidden, so there is nothing to add."""
