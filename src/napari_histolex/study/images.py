@@ -221,7 +221,12 @@ class Image:
         colours = _colours(values)
         if colours.shape != values.shape and values[..., -1].min() < 255:
             colours = 255 - ((255 - colours) * values[..., -1:].astype(np.uint16) + 127) // 255
-        return np.ascontiguousarray(np.broadcast_to(colours, (*window.shape, 3)), dtype=np.uint8)
+        if colours.shape[2] == 3 and colours.strides[1:] == (3, 1):
+            return np.ascontiguousarray(colours)
+        # NumPy is several times quicker a channel at a time than three bytes at a time.
+        return np.stack([colours[..., channel % colours.shape[2]] for channel in range(3)], 2).astype(
+            np.uint8, copy=False
+        )
 
 
 def _checked(microns_per_pixel: float | None) -> float | None:

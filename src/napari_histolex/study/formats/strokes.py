@@ -1,5 +1,6 @@
 """Joining the pen strokes in which one outline was drawn."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,7 +32,8 @@ def _is_open(points: np.ndarray) -> bool:
     """A polygon need not repeat its first corner, but then its last side is like its others."""
     if len(points) < 3:
         return len(points) == 2
-    return bool(np.hypot(*(points[0] - points[-1])) > 2 * np.hypot(*np.diff(points, axis=0).T).max())
+    gap = math.dist(points[0].tolist(), points[-1].tolist())
+    return gap > 0 and bool(gap > 2 * np.hypot(*np.diff(points, axis=0).T).max())
 
 
 def _partners(ends: np.ndarray, gaps: np.ndarray) -> dict[int, int]:

@@ -253,6 +253,8 @@ class ImageLayers:
     def _stand_in(self, layer: Layer, image: study.Image, path: Path | None) -> None:
         if layer in self._viewer.layers and (made := layer_for(image, path, layer)):
             layer.metadata[_JOINED], layer.visible = True, False
+            if path:  # the file has all of it, and a layer without units would cost the viewer its own
+                self._viewer.layers.remove(layer)
             self._viewer.layers.append(made)
             self._viewer.fit_to_view(layers=[made])
 
