@@ -77,6 +77,25 @@ def test_oblong_pixels_keep_their_area_and_their_masks(tmp_path, name, height):
         np.testing.assert_array_equal(painted(Window.whole(dark.shape), step), dark)
 
 
+def test_overlapping_tiles_are_stitched(tmp_path):
+    """Trestle's tiles of 32 pixels repeat the last 8 of the tile before."""
+    rows, columns = (np.add.outer(np.arange(n) * 24, np.arange(32)).ravel() for n in (3, 5))
+    options = {"software": "MedScan", "description": "OverlapsXY=8 8;Background Color=FFFFFF", "resolution": (0.5, 0.5)}
+    tifffile.imwrite(tmp_path / "a.tif", RGB[rows][:, columns], **scanners.TILED | options)
+    image = read_image(tmp_path / "a.tif")
+    np.testing.assert_array_equal(image.read(), RGB[:80, :128])
+    assert image.microns_per_pixel == 0.5
+
+
+def test_ome_zarr_before_it_named_its_axes(tmp_path):
+    import zarr
+
+    group = zarr.open_group(tmp_path / "a.zarr", mode="w", zarr_format=2)
+    group.create_array("0", data=np.moveaxis(RGB, 2, 0)[None, :, None])
+    group.attrs["multiscales"] = [{"version": "0.1", "datasets": [{"path": "0"}]}]
+    np.testing.assert_array_equal(read_image(tmp_path / "a.zarr").read(), RGB)
+
+
 def test_a_level_whose_size_was_rounded_is_not_shifted_or_blurred(tmp_path):
     image = read_image(scanners.pyramid(tmp_path / "a.tif", RGB[:95, :159]))
     np.testing.assert_array_equal(image.read(step=2), halved(RGB[:95, :159]))
@@ -100,6 +119,7 @@ def test_each_scan_is_an_image_and_a_table_can_name_one(tmp_path):
     (tmp_path / "study.csv").write_text("\n".join(rows))
     found = [(each.image_label, each.image.microns_per_pixel) for each in read_study(tmp_path).examples]
     assert found == [("a", 0.25), ("b", 0.5), ("c", 0.5), ("c", 0.25)]
+    assert {row.image for row in StudyTable(tmp_path).scans()} == set(images_under(tmp_path))
 
 
 def test_a_column_called_scan_may_be_the_users_own(study_table):

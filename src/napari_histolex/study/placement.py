@@ -61,7 +61,7 @@ def _is_mostly_glass(shapes: np.ndarray, image: Image) -> bool:
 
 def _point_in(shape: shapely.Geometry, seed: int) -> tuple[int, int]:
     corners = np.reshape(shape.bounds, (2, 2))
-    points = np.random.default_rng(seed).uniform(*corners, (64, 2))
+    points = np.random.default_rng(seed).uniform(corners[0], corners[1], (64, 2))
     inside = points[shapely.contains_xy(shape, points)]
     x, y = inside[0] if len(inside) else shape.point_on_surface().coords[0]
     return int(x), int(y)

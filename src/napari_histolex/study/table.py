@@ -139,7 +139,7 @@ class StudyTable:
             if len(scans := each_scan(row.image)) > 1 and (row.regions or row.analysis or row.checksum):
                 note = f"{row.image.name} has {len(scans)} scans and row {row.line} means the first; to mean another, "
                 self.doubts.append(f"{note}write it as {scans[1].name}.")
-                scans = [row.image]
+                scans = scans[:1]
             rows += [replace(row, image=scan) for scan in scans]
         return rows
 

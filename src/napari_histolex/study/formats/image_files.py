@@ -66,7 +66,8 @@ def read_image(path: PathLike, *, microns_per_pixel: float | None = None, scan: 
     """
     path = scan_path(Path(path), scan)
     file, wanted = split_scan(path)
-    return chosen_scan(scans_in(file), wanted, file).image(path.name, microns_per_pixel)
+    scans = scans_in(file)
+    return scans[chosen_scan(scans, wanted, file)].image(path.name, microns_per_pixel)
 
 
 def existing_image(path: Path, what: str = "image") -> Path:
@@ -89,11 +90,13 @@ def scans_in(path: Path) -> list[Scan]:
 
 
 def each_scan(path: Path) -> list[Path]:
-    """A path for each scan of a file that has several, and otherwise the path itself."""
-    if path.suffix.lower() in TIFF_SUFFIXES or is_zarr(path):
+    """The scans that a path stands for. Each has one spelling, with its number if the file has several."""
+    file, wanted = split_scan(path)
+    if file.suffix.lower() in TIFF_SUFFIXES or is_zarr(file):
         with suppress(HistolexError):  # a damaged image is named when it is opened
-            if split_scan(path)[1] is None and (count := len(scans_in(path))) > 1:
-                return [scan_path(path, number) for number in range(1, count + 1)]
+            scans = scans_in(file)
+            numbers = [chosen_scan(scans, wanted, file) + 1] if wanted else range(1, len(scans) + 1)
+            return [scan_path(file, number) for number in numbers] if len(scans) > 1 else [file]
     return [path]
 
 

@@ -155,10 +155,11 @@ class RawLevel(FileLevel):
             raise HistolexError(f"The image {path} is cut short; copy it again.")
         layout = (series.size // (height * width * samples), height, width, samples)
         stored = self.dtype.newbyteorder(series.keyframe.parent.byteorder)
-        self._map = partial(np.memmap, path, stored, "r", series.dataoffset, layout)
+        self._layout: dict[str, Any] = {"dtype": stored, "offset": series.dataoffset, "shape": layout}
 
     def _read(self, window: Window) -> np.ndarray:
-        values = np.array(np.moveaxis(self._map()[:, *window.slices], 0, 2), self.dtype, order="C")
+        planes = np.memmap(self.path, mode="r", **self._layout)
+        values = np.array(np.moveaxis(planes[:, *window.slices], 0, 2), self.dtype, order="C")
         return values.reshape(*window.shape, -1)[..., : self.shape[2]]
 
 

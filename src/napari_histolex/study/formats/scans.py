@@ -107,10 +107,11 @@ def split_scan(path: Path) -> tuple[Path, str | None]:
     return path, None
 
 
-def chosen_scan(scans: Sequence[Scan], wanted: str | None, path: Path) -> Scan:
+def chosen_scan(scans: Sequence[Scan], wanted: str | None, path: Path) -> int:
+    """The index of the scan with this number or name."""
     key = name_key(wanted or "1")
-    found = [scan for number, scan in enumerate(scans, 1) if key == str(number)]
-    found = found or [scan for scan in scans if key == name_key(scan.name.replace("/", "_"))]
+    found = [index for index in range(len(scans)) if key == str(index + 1)]
+    found = found or [index for index, scan in enumerate(scans) if key == name_key(scan.name.replace("/", "_"))]
     if len(found) != 1:
         choices = listed(f"{number} ({scan.name or 'no name'})" for number, scan in enumerate(scans, 1))
         raise HistolexError(f"The image {path} has no one scan called {wanted!r}; give the number of {choices}.")

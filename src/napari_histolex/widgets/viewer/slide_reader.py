@@ -39,7 +39,7 @@ def _is_for_others(path: Path) -> bool:
 
 def _open_slide(path: str) -> _Layers:
     """A layer for each scan, with the first on top."""
-    layers = []
+    layers: list[tuple[Any, ...]] = []
     for scan in each_scan(Path(path).resolve()):
         image = read_image(scan)
         pixels = FilePixels(image)
