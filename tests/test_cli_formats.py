@@ -34,3 +34,4 @@ def test_a_folder_of_awkward_files(model, tmp_path):
     outlines = read_regions(tmp_path / "o" / summary.loc["oblong.ome.tif", "geojson"])
     assert sum(each.geometry.area for each in outlines) == 64 * 128
     assert model.predict(folder / "oblong.ome.tif").to_mask().shape == (64, 128)
+    assert "0.000256 mm² could not be read" in model.predict(folder / "damaged.svs").damage

@@ -18,6 +18,7 @@ from .windows import Window, whole_downsample
 # Cameras store 10, 12 and 14 bits in 16, so the type alone does not say what white is.
 _WHITES = (255, 1023, 4095, 16383, 65535)
 _PROBE_SIDE = 512
+_MOST_IN_PLACE = 1 << 28  # pixels that are read in place of a damaged level's
 
 
 class Image:
@@ -167,6 +168,8 @@ class Image:
                 pixels = self._rgb(level, source)
                 if not (index and any(map(source.meets, _unread_of(level)))):
                     break
+            if source.area * (self._pitches[index][1] / self._pitches[index - 1][1]) ** 2 > _MOST_IN_PLACE:
+                raise HistolexError(f"{self.title} cannot be read at low magnification; copy or export it again.")
             index -= 1  # it is damaged here, and the next larger level has the same tissue
         if self._whiten_fill and not as_stored and has_black(pixels) and (fill := self._fill()):
             pixels = fill.whitened(pixels, source, self._pitches[index])

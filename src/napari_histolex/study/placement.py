@@ -27,7 +27,9 @@ def misplacement(regions: Sequence[Region], image: Image, *, on_glass: bool = Tr
             by_class[region.class_name].append(region.geometry)
     outside, bare = [], []
     for name, shapes in by_class.items():
-        inside = shapely.intersection(shapes, shapely.box(0, 0, image.shape[1], image.shape[0]))
+        inside, bounds = np.array(shapes, object), shapely.bounds(shapes)
+        overhang = (bounds[:, :2] < 0).any(axis=1) | (bounds[:, 2:] > image.shape[1::-1]).any(axis=1)
+        inside[overhang] = shapely.intersection(inside[overhang], shapely.box(0, 0, *image.shape[1::-1]))
         if 2 * shapely.area(inside).sum() < shapely.area(shapes).sum():
             outside.append(name)
         elif on_glass and not _MEANS_EMPTY.search(name.casefold()) and _is_mostly_glass(inside, image):

@@ -10,7 +10,7 @@ import numpy as np
 import tifffile
 
 from ...base.errors import HistolexError
-from ...base.files import SOFTWARE, PathLike, existing_file
+from ...base.files import SOFTWARE, PathLike, existing_file, file_stamp
 from ..images import Image
 from .levels import reading
 from .pictures import open_picture, picture_scan
@@ -41,6 +41,8 @@ UNREAD_FORMATS = {
     ".mdsx": ("Motic MDSX", _OWN_VIEWER),
     ".heic": ("HEIC", "export it as JPEG or PNG"),
 }
+# The last file with several scans. A TMA may have hundreds, and all are parsed to open one.
+_many_scans: dict[object, list[Scan]] = {}
 
 
 def read_image(path: PathLike, *, microns_per_pixel: float | None = None, scan: int | str | None = None) -> Image:
@@ -85,7 +87,12 @@ def scans_in(path: Path) -> list[Scan]:
         if path.is_dir():
             return zarr_scans(path)
         if suffix in (*TIFF_SUFFIXES, ".svs"):
-            return tiff_scans(path)
+            key = path, file_stamp(path)
+            scans = _many_scans.get(key) or tiff_scans(path)
+            if len(scans) > 1 and all(set(scan.levels[0].files) == {path} for scan in scans):
+                _many_scans.clear()
+                _many_scans[key] = scans
+            return scans
         return [slide_scan(path) if suffix in SLIDE_SUFFIXES else picture_scan(path)]
 
 

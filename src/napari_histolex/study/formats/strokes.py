@@ -40,6 +40,8 @@ def _partners(ends: np.ndarray, gaps: np.ndarray) -> dict[int, int]:
     """Ends `2i` and `2i + 1` belong to stroke `i`. The nearest are paired first, so a stroke may close on itself."""
     from scipy.spatial import KDTree  # slow to import, and most files have no open stroke
 
+    # The tree cannot divide points that are exactly the same, and would compare each of them with all the others.
+    ends = ends + np.random.default_rng(0).uniform(0, 1e-3, ends.shape)
     distances, others = KDTree(ends).query(ends, _NEIGHBOURS)
     partners: dict[int, int] = {}
     for flat in np.argsort(distances, axis=None, kind="stable").tolist():
