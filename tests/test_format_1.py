@@ -26,7 +26,10 @@ def test_a_model(rule):
     model = TissueModel.load(FIXTURES / f"{rule}.histolex")
     assert (model.classes, model.settings.rule, model.microns_per_pixel) == (["nuclei", "fibres"], rule, 0.5)
     expected = json.loads((FIXTURES / "probabilities.json").read_bytes())[rule]
-    assert_allclose(model.predict(FIXTURES / "project/images/halves.png").probabilities, expected, atol=5e-3)
+    prediction = model.predict(FIXTURES / "project/images/halves.png")
+    assert_allclose(prediction.probabilities, expected, atol=5e-3)
+    side = int(prediction.cell_size)
+    assert (prediction.to_mask() == prediction.labels.repeat(side, 0).repeat(side, 1)[:64, :128]).all()
 
 
 def test_a_project(tmp_path):

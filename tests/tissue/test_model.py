@@ -34,9 +34,7 @@ def test_the_residual_rule_separates_textures(downsample):
 
 def test_residual_patches_lie_wholly_in_their_class(model):
     labels = np.kron(np.random.default_rng(0).integers(0, 3, (6, 6)), np.ones((13, 13))).astype(np.uint8)
-    data = crops.TrainingSet(
-        [crops.Crop(0, None, np.dstack([labels] * 3), labels, None, None)], [], [], [], NAMES, None
-    )
+    data = crops.TrainingSet([crops.Crop(0, 10, None, np.dstack([labels] * 3), labels, None)], [], [], [], NAMES, None)
     patches, classes = sample_patches(data, model.settings.changed(**SMALL_RESIDUAL), np.random.default_rng(0))
     assert set(classes) == {0, 1}
     assert (patches == classes[:, None] + 1).all()
@@ -62,11 +60,12 @@ def test_the_seed_decides_the_model(study_table, tmp_path):
 
 def test_tiles_leave_no_seam(model, monkeypatch):
     image = halves((700, 300), seed=2)[0]
-    whole = model.predict(image).probabilities
+    whole = model.predict(image)
     monkeypatch.setattr(rule, "TILE", 4)
-    monkeypatch.setattr(rule, "_SQUARE", 7)
     monkeypatch.setattr(rule, "_BAND_TILES", 1)
-    np.testing.assert_allclose(model.predict(image).probabilities, whole, atol=1e-4)
+    tiled = model.predict(image)
+    np.testing.assert_allclose(tiled.probabilities, whole.probabilities, atol=1e-4)
+    assert np.count_nonzero(tiled.map.read() != whole.map.read()) <= 2  # rounding may tip a tie
 
 
 def test_only_the_surroundings_of_labels_are_read():
@@ -112,7 +111,7 @@ def test_bad_input_names_cause_and_remedy(model):
     for call, message in [
         (lambda: TissueModel.train([image], ["a"]), "Only the class 'a' is labelled; label at least one more"),
         (lambda: TissueModel.train(image, mask * 0), "Nothing is labelled"),
-        (lambda: TissueModel.train(image, dot), "'class 3' has no labelled tissue as large as a patch; label more"),
+        (lambda: TissueModel.train(image, dot), "'class 3' has no labelled tissue; label more"),
         (lambda: TissueModel.train(image, thin, rule="residual"), "'class 2' has no 20×20 patch wholly in"),
         (lambda: TissueModel.train(image, mask[1:]), "is 256×127 pixels but its image"),
         (lambda: TissueModel.train([image, image[:5]], ["a", "b"]), "number 2 is 256×5 pixels, smaller than one patch"),

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,21 +39,18 @@ def test_round_trip(tmp_path, options):
     np.testing.assert_array_equal(loaded.predict(image).probabilities, model.predict(image).probabilities)
 
 
-def test_a_record_of_format_1_still_knows_its_images_after_a_refit_and_a_save(saved):
+def test_a_record_of_format_1_still_knows_its_images_after_a_save(saved):
     image = halves()[0]
     probes = b"".join(image[y : y + 64, 2 * y : 2 * y + 64].tobytes() for y in (32, 64, 96))
     digest = hashlib.blake2b(b"(128, 256, 3)" + probes, digest_size=8, person=b"histolex").hexdigest()
     earlier = {"version": 1, "provenance": {"images": [digest], "patients": []}}
+    saved.write_bytes((Path(__file__).parents[1] / "fixtures" / "format_1" / "pooled.histolex").read_bytes())
     rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | earlier))
-    seen, other, new = (Study.from_arrays(*halves(seed=seed), classes=["nuclei", "fibres"]) for seed in range(3))
+    seen, other = (Study.from_arrays(*halves(seed=seed), classes=["nuclei", "fibres"]) for seed in range(2))
     model = TissueModel.load(saved)
     assert [model.learned_only_from(study) for study in (seen, other)] == [True, False]
-    model.refit(other).save(saved)
-    assert [TissueModel.load(saved).has_seen(each.examples[0]) for each in (seen, other, new)] == [
-        "image",
-        "image",
-        None,
-    ]
+    model.save(saved)
+    assert [TissueModel.load(saved).has_seen(each.examples[0]) for each in (seen, other)] == ["image", None]
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):

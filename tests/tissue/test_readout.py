@@ -4,29 +4,33 @@ import numpy as np
 import pytest
 import shapely
 from scipy import ndimage
+from scipy.special import softmax
 from skimage import data as pictures
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression
 from textures import halves, texture
 
 from napari_histolex import TissueModel
+from napari_histolex.progress import Progress
 from napari_histolex.study import Example, Region, Study, as_image
 from napari_histolex.tissue import FeatureStore
 from napari_histolex.tissue.features.describer import Describer
-from napari_histolex.tissue.rules.pooled.readout import Readout, _ridge
+from napari_histolex.tissue.rules.pooled.readout import logistic
 
 NAMES = ["nuclei", "fibres"]
 
 
-def test_ridge_from_moments_is_scikit_learns():
+def test_the_regression_is_scikit_learns_and_can_ignore_a_nuisance():
     rng, classes = np.random.default_rng(0), np.arange(90) % 3
-    X, targets = rng.normal(size=(90, 5)) + classes[:, None], np.eye(3)[classes]
-    rows = np.c_[X, np.ones(90)]
-    [solution] = _ridge(rows.T @ rows, rows.T @ targets, [np.full(5, 0.5)], np.zeros((1, 5)))
-    np.testing.assert_allclose(rows @ solution + 1 / 3, Ridge(alpha=45).fit(X, targets).predict(X), atol=1e-4)
+    X, weights = np.float32(rng.normal(size=(90, 5)) + classes[:, None]), rng.uniform(0.1, 1, (90, 2))
+    targets = weights[:, :, None] * np.eye(3)[classes, None]
+    found, bias = logistic(X, targets, 0.05, np.zeros((1, 5)), Progress())
+    for fit, own in enumerate(weights.T):
+        theirs = LogisticRegression(alpha=0.05, tol=1e-8).fit(X, classes, own / own.sum())
+        np.testing.assert_allclose(softmax(X @ found[:, fit] + bias[fit], axis=1), theirs.predict_proba(X), atol=0.01)
 
     nuisance = np.array([[1, 1, 0, 0, 0]])
-    [steady] = _ridge(rows.T @ rows, rows.T @ targets, [np.full(5, 0.5)], 30 * nuisance)
-    assert np.abs(nuisance @ steady[:-1]).max() < np.abs(nuisance @ solution[:-1]).max() / 100
+    steady, _ = logistic(X, targets, 0.05, 30 * nuisance, Progress())
+    assert np.abs(nuisance @ steady[:, 0]).max() < np.abs(nuisance @ found[:, 0]).max() / 100
 
 
 def test_probabilities_follow_how_often_the_labels_hold():
@@ -67,9 +71,9 @@ def test_the_pooled_rule_takes_its_widths_from_the_source(model):
     class Grain:
         """How much the pixels of a cell vary down and across."""
 
-        width, margin, kinds, shifts = 2, 0, np.zeros(2, int), np.zeros((6, 2), np.float32)
+        width, margin, emphasis, shifts = 2, 0, np.full((3, 2), 5, np.float32), np.zeros((7, 2), np.float32)
 
-        def describe(self, image, step, cells, restaining=None):
+        def describe(self, image, step, cells):
             green = image.read(cells.times(16), step)[..., 1].reshape(cells.shape[0], 16, -1, 16) / np.float32(10)
             return np.dstack([np.abs(np.diff(green, axis=axis)).mean(axis=(1, 3)) for axis in (1, 3)])
 
@@ -124,36 +128,12 @@ def test_classes_that_look_the_same_are_a_toss_up():
     assert TissueModel.train([image, image], ["a", "b"]).predict(image).confidence.max() < 0.6
 
 
-class TestTissueAroundTheStrokes:
-    STROKES = (Region(shapely.box(96, 96, 128, 128), "nuclei"), Region(shapely.box(288, 96, 320, 128), "fibres"))
+def test_nothing_beyond_the_context_is_learned():
+    # The strokes' crop is the rectangle around them, whose corners lie beyond the context of both.
+    image = halves((640, 640))[0]
+    strokes = [Region(shapely.box(x, x, x + 32, x + 32), name) for x, name in zip((240, 336), NAMES, strict=True)]
+    model, other = TissueModel.train(image, strokes), image.copy()
+    other[:64, 560:] = 0
 
-    @staticmethod
-    def nearby(monkeypatch, image, regions):
-        samples, fit = [], Readout.fit
-        with monkeypatch.context() as patch:
-            patch.setattr(Readout, "fit", lambda sample, *rest: samples.append(sample) or fit(sample, *rest))
-            TissueModel.train(image, list(regions))
-        return samples[0].nearby_as_is
-
-    def test_it_is_learned_unless_marked_ignore(self, monkeypatch):
-        image = halves((224, 416))[0]
-        fold = Region(shapely.box(0, 160, 416, 224), "Ignore")
-        counts = [len(self.nearby(monkeypatch, image, [*self.STROKES, *more])) // 3 for more in ([], [fold])]
-        assert counts == [14 * 26 - 8, 10 * 26 - 8]
-
-    def test_nothing_beyond_the_context_is_learned(self):
-        # The strokes' crop is the rectangle around them, whose corners lie beyond the context of both.
-        image = halves((640, 640))[0]
-        strokes = [Region(shapely.box(x, x, x + 32, x + 32), name) for x, name in zip((240, 336), NAMES, strict=True)]
-        model, other = TissueModel.train(image, strokes), image.copy()
-        other[:64, 560:] = 0
-
-        first, second = (model.refit(Study([Example(as_image(pixels), strokes)])) for pixels in (image, other))
-        np.testing.assert_array_equal(first.rule.readout.weights, second.rule.readout.weights)
-
-    def test_a_small_lesion_stays_under_twice_its_area(self):
-        image = texture("fibres", (384, 384))
-        image[160:224, 160:224] = texture("nuclei", (64, 64))
-        strokes = [Region(shapely.box(176, 176, 208, 208), "nuclei"), Region(shapely.box(32, 32, 160, 64), "fibres")]
-        areas = TissueModel.train(image, strokes).predict(image).areas().set_index("class")["pixels"]
-        assert 0.5 < areas["nuclei"] / 64**2 < 2
+    first, second = (model.refit(Study([Example(as_image(pixels), strokes)])) for pixels in (image, other))
+    np.testing.assert_array_equal(first.rule.readout.weights, second.rule.readout.weights)

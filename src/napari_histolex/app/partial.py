@@ -49,6 +49,7 @@ class _Collage:
             "labels": np.zeros(shape[:2], np.uint8),
             "confidence": np.zeros(shape[:2], np.float32),
         }
+        self._map = like.map.blank()
         self._growing: np.ndarray | None = None
         self._row_sums = np.zeros(shape[0], np.float32)
 
@@ -66,13 +67,29 @@ class _Collage:
         if self._appearance is not None and piece.appearance is not None:
             fields = Window(rows.start, 0, rows.stop, 0).in_cells(FIELD * piece.subdivision).slices[0]
             np.copyto(self._appearance[fields], piece.appearance[fields], where=piece.appearance[fields] != 0)
+        self._add_map(piece, rows)
         band = replace(self._like, probabilities=self._probabilities[rows])
         for name, values in self._derived.items():
             values[rows] = getattr(band, name)
 
+    def _add_map(self, piece: Prediction, rows: slice) -> None:
+        """Empty space is left out here. The rest of the clean-up needs the whole map, so it waits for that."""
+        kept, step = np.array([False, *piece.keeps_space]), self._map.step
+        top, bottom = (edge * piece.cell_size / step for edge in (rows.start, rows.stop))
+        for tile in (tile for tile in piece.map.tiles() if tile.bottom > top and tile.top < bottom):
+            labels = piece.map.read(tile)
+            if piece.clear and not kept[1:].all():
+                labels *= kept[labels] | (piece.clear.read(tile) == 0)
+            if self._within:
+                corner = (tile.top * step, tile.left * step)
+                labels *= rasterize(self._regions, self._within, tile.shape, origin=corner, step=step) > 0
+            self._map.write(tile, np.where(labels > 0, labels, self._map.read(tile)))
+
     def so_far(self) -> PartialPrediction:
         values = {each.name: getattr(self._like, each.name) for each in fields(Prediction)}
         values.update(probabilities=self._probabilities, novelty=None, appearance=self._appearance)
+        values.update(fine=self._map.copy(), clear=None)
+        values.update(measuring=self._like.measuring.changed(smallest_object=0, largest_hole=0))
         shown = PartialPrediction(**values)
         vars(shown).update(self._derived)
         shown.areas()  # here, and not on the interface thread

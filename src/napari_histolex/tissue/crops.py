@@ -1,7 +1,7 @@
 """The parts of a study that training looks at, read once and held in memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,9 @@ from ..base.errors import HistolexError
 from ..base.parallel import parallel_map
 from ..progress import Progress
 from ..study import Example, Image, Window
-from ..study.classes import is_ignore
 from ..study.windows import grid_shape
+from . import claims
+from .crop import Crop
 from .fingerprints import Fingerprint, copy_codes
 from .folds import group_codes
 from .glass import blank_cells, find_glass
@@ -20,18 +21,6 @@ from .sampling import even_shares
 
 _MOST_PIXELS = 40_000_000  # labelled tiles past this add time and memory, but few new patches
 _TILE, _BLOCK = 32, 128  # in cells: what is drawn, and how far neighbouring tiles are read as one
-
-
-@dataclass(eq=False)
-class Crop:
-    """Part of an image at the working resolution. `labels` holds `i + 1` for class `i`, and 0 where unlabelled."""
-
-    example: int
-    cells: Window  # its place in the image
-    pixels: np.ndarray
-    labels: np.ndarray
-    glass: np.ndarray  # by cell
-    ignored: np.ndarray  # by cell
 
 
 @dataclass(frozen=True)
@@ -55,6 +44,17 @@ class TrainingSet:
     @cached_property
     def patients(self) -> np.ndarray:
         return group_codes(self.examples, self.copies)
+
+    @cached_property
+    def density(self) -> float:
+        """1 for masks in which class meets class, and 0 for strokes, separate outlines and whole images."""
+        return claims.density(self.crops)
+
+    @property
+    def claims(self) -> tuple[bool, ...]:
+        """Whether each class's labels claim empty space."""
+        claimed = claims.space_claims(self.crops, self.whole, self.density)
+        return tuple(bool(each) or index == self.glass_class for index, each in enumerate(claimed))
 
     def require(self, labels: np.ndarray, what: str, remedy: str) -> None:
         """Refuse to go on unless `labels` (counted from 1) holds every class."""
@@ -90,48 +90,30 @@ def gather(
     def read(index: int) -> list[Crop]:
         source = sources[index]
         chosen = source.choose(found[index], shares[index], rngs[index])
-        parts = source.read(chosen, margin)
-        ignored = ignored_cells(source.example, [part[0] for part in parts], source.step * cell)
         return [
-            Crop(index, cells, pixels, labels, find_glass(Image([pixels]), 1, cell, microns_per_pixel), left_out)
-            for (cells, pixels, labels), left_out in zip(parts, ignored, strict=True)
+            Crop(index, cell, cells, pixels, labels, find_glass(Image([pixels]), 1, cell, microns_per_pixel))
+            for cells, pixels, labels in source.read(chosen, margin)
         ]
 
     by_image = parallel_map(read, range(len(sources)), progress.part(0.2, 1))
     crops = [crop for of_image in by_image for crop in of_image]
-    glass_class = _glass_class(crops, _whole(examples, class_names), cell)
-    for crop in crops:
-        if crop.glass.any():
-            on_glass = crop.glass.repeat(cell, axis=0).repeat(cell, axis=1)[Window.whole(crop.labels.shape).slices]
-            crop.labels[on_glass if glass_class is None else on_glass & (crop.labels != glass_class + 1)] = 0
-    return TrainingSet([crop for crop in crops if crop.labels.any()], examples, steps, prints, class_names, glass_class)
+    glass_class = claims.glass_class(crops, _whole(examples, class_names))
+    crops = [crop for crop in (_off_glass(crop, glass_class) for crop in crops) if crop.points.any()]
+    return TrainingSet(crops, examples, steps, prints, class_names, glass_class)
 
 
-def ignored_cells(example: Example, windows: Sequence[Window], cell_size: float) -> list[np.ndarray]:
-    """Which cells of each window the user marked Ignore. A mask's file is read once for them all."""
-    if not (names := list(filter(is_ignore, example.label_names))):
-        return [np.zeros(cells.shape, bool) for cells in windows]
-    paint = example.labels.painter(names)
-    return [paint(cells, cell_size) > 0 for cells in windows]
+def _off_glass(crop: Crop, glass_class: int | None) -> Crop:
+    """The crop without the labels that strayed onto glass."""
+    if not crop.glass.any():
+        return crop
+    on_glass = crop.glass.repeat(crop.cell, axis=0).repeat(crop.cell, axis=1)[Window.whole(crop.labels.shape).slices]
+    return replace(
+        crop, labels=crop.labels * (~on_glass | (glass_class is not None and crop.labels == glass_class + 1))
+    )
 
 
 def _whole(examples: Sequence[Example], class_names: list[str]) -> np.ndarray:
     return np.array([[name == example.labels.whole for name in class_names] for example in examples])
-
-
-def _glass_class(crops: Sequence[Crop], whole: np.ndarray, cell: int) -> int | None:
-    """The class that was given to glass on purpose, rather than by a loose outline or a whole slide's label."""
-    counts = np.zeros((len(whole), 2, whole.shape[1] + 1))  # cells by example, tissue or glass, and label
-    for crop in crops:
-        labels = crop.labels[cell // 2 :: cell, cell // 2 :: cell]
-        np.add.at(counts[crop.example], (crop.glass[Window.whole(labels.shape).slices].astype(int), labels), 1)
-    tissue, on_glass = counts[:, 0, 1:], counts[:, 1, 1:]
-    meant = np.where(whole, (on_glass > 0) & (tissue == 0), on_glass > 4 * tissue)
-    mostly_glass = meant.sum(axis=0) > (tissue + on_glass > 0).sum(axis=0) / 2
-    # A mask that leaves nothing unlabelled has put glass in one of its classes, whatever else that class holds.
-    complete = (counts[:, :, 0].sum(axis=1) == 0) & ((tissue + on_glass > 0).sum(axis=1) > 1) & ~whole.any(axis=1)
-    evidence = on_glass.sum(axis=0) * mostly_glass if mostly_glass.any() else on_glass[complete].sum(axis=0)
-    return int(evidence.argmax()) if evidence.any() else None
 
 
 class _Source:

@@ -1,10 +1,11 @@
-"""Finding glass: large empty areas, as opposed to the alveoli, lumina and fat within tissue."""
+"""Finding what shows nothing: glass, which is large, and the alveoli, lumens and fat within tissue."""
 
 import math
 
 import numpy as np
 from scipy import ndimage
 
+from ..base.compiled import compiled
 from ..base.parallel import parallel_map
 from ..progress import Progress
 from ..study import Image, Window
@@ -14,6 +15,7 @@ ASSUMED_MICRONS_PER_PIXEL = 0.5
 _TILE = 512  # cells along the squares whose distances are worked out at once
 _SAMPLES = 4  # thumbnail pixels along a cell
 _DARKEST, _MOST_TINT, _MOST_CONTRAST = 190, 20, 16  # of a blank cell, in 8-bit levels
+_DARKEST_CLEAR, _MOST_CLEAR_TINT = 200, 32  # a space within tissue takes some colour from its rim
 # In microns. Tissue encloses spaces up to a few hundred wide; a space that runs off the image need not be so large.
 _ENCLOSED_RADIUS, _OPEN_RADIUS, _OPEN_SIDE, _SPECK_SIDE = 300, 56, 88, 20
 
@@ -47,6 +49,27 @@ def blank_cells(image: Image, step: float, cell: int, cells: Window, progress: P
 
     parallel_map(fill, cells.tiles(128), progress)
     return blank
+
+
+def clear_pairs(pixels: np.ndarray) -> np.ndarray:
+    """Which squares of two by two pixels are bright and nearly grey. The last of them may overhang."""
+    even = np.pad(pixels, [(0, size % 2) for size in pixels.shape[:2]] + [(0, 0)], "edge")
+    return _clear(even.reshape(len(even), -1))
+
+
+@compiled()
+def _clear(rows: np.ndarray) -> np.ndarray:
+    clear, sums = np.empty((len(rows) // 2, rows.shape[1] // 6), np.bool_), np.empty(rows.shape[1], np.uint16)
+    for y in range(len(clear)):
+        above, below, line = rows[2 * y], rows[2 * y + 1], clear[y]
+        for x in range(len(sums)):
+            sums[x] = np.uint16(above[x]) + below[x]
+        for x in range(len(line)):
+            at = 6 * x
+            red, green, blue = sums[at] + sums[at + 3], sums[at + 1] + sums[at + 4], sums[at + 2] + sums[at + 5]
+            darkest = min(red, green, blue)
+            line[x] = (darkest >= 4 * _DARKEST_CLEAR) & (max(red, green, blue) - darkest <= 4 * _MOST_CLEAR_TINT)
+    return clear
 
 
 def _per_cell(extreme: np.ufunc, values: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ import numpy as np
 
 from ..study import Image, Window
 from ..study.windows import grid_shape
+from .glass import clear_pairs
+from .label_map import TILE, LabelMap
 from .prediction import FIELD
 
 _MOST_SUBDIVIDED = 400_000  # cells, about 100 megapixels; a slide is not looked at closely enough to need more
@@ -38,13 +40,28 @@ class Grid:
         self.probabilities = np.zeros((*shape, n_classes), np.float32)
         self.novelty = np.zeros(shape, np.float16)
         self.appearance = np.zeros((*grid_shape(shape, FIELD * self.subdivision), n_traits), np.float16)
+        self._pair = 2 - side % 2  # pixels along a square of the map
+        self._squares = side // self._pair  # along a cell
+        self.fine = LabelMap(grid_shape(image.shape_at(step), self._pair), self._pair * step, image.shape[:2])
+        self.clear, self._glass_label = self.fine.blank(), 0
 
     def tissue(self, window: Window) -> np.ndarray:
         return ~self._glass[window.within(self.cells).slices]
 
-    def put(self, window: Window, probabilities: np.ndarray) -> None:
-        """Set the probabilities of the window's tissue, which are given for the result's cells."""
-        self._write(self.probabilities, window, probabilities, self._fine(self.tissue(window))[..., None])
+    def put(
+        self, window: Window, probabilities: np.ndarray, pixels: np.ndarray, labels: np.ndarray | None = None
+    ) -> None:
+        """Set the window's tissue, from probabilities for the result's cells and any finer `labels` for the map."""
+        tissue, n = self.tissue(window), self._squares
+        self._write(self.probabilities, window, probabilities, self._fine(tissue)[..., None])
+        if labels is None:
+            labels = _enlarged(probabilities.argmax(axis=2).astype(np.uint8) + 1, n // self.subdivision)
+        clear = clear_pairs(_enlarged(pixels, 2 // self._pair))
+        if not tissue.all():
+            labels, clear = np.where(by_square := _enlarged(tissue, n), labels, self._glass_label), clear & by_square
+        if min((part := window.overlap(self._wanted)).shape) > 0:
+            for kept, values in ((self.fine, labels), (self.clear, clear)):
+                kept.write(part.times(n), values[part.within(window).times(n).slices])
 
     def put_fields(self, window: Window, novelty: np.ndarray, appearance: np.ndarray) -> None:
         """Set what is given for each field, counted from the window's corner."""
@@ -56,9 +73,13 @@ class Grid:
     def give_glass_to(self, label: int) -> None:
         glass = self._fine(self._glass)
         self._write(self.probabilities[..., label], self.cells, glass, glass)
+        self._glass_label = label + 1
+        for tile in self._wanted.aligned_tiles(max(TILE // self._squares, 1)):
+            if not (tissue := self.tissue(tile)).all():
+                self.fine.write(tile.times(self._squares), _enlarged(~tissue * np.uint8(label + 1), self._squares))
 
     def _fine(self, values: np.ndarray) -> np.ndarray:
-        return values.repeat(self.subdivision, axis=0).repeat(self.subdivision, axis=1)
+        return _enlarged(values, self.subdivision)
 
     def _write(self, array: np.ndarray, window: Window, values: np.ndarray, where: np.ndarray) -> None:
         window = window.times(self.subdivision)
@@ -67,3 +88,7 @@ class Grid:
             np.copyto(
                 array[part.slices], values[part.within(window).slices], "unsafe", where[part.within(window).slices]
             )
+
+
+def _enlarged(values: np.ndarray, factor: int) -> np.ndarray:
+    return values.repeat(factor, axis=1).repeat(factor, axis=0) if factor > 1 else values

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 from imagecodecs import zstd_decode, zstd_encode
@@ -12,13 +13,14 @@ from ..study import Window
 
 TILE = 256
 _SPARSE = 4  # the overview keeps one in so many rows and columns
+_patching = Lock()
 
 
 class LabelMap:
     """Labels on a grid of squares that are `step` pixels of the image wide. Windows count those squares.
 
     The last row and column may overhang the image, or fall a few pixels short and stand for the rest. What was never
-    written is 0, and takes no memory. Threads may write different tiles, and read any, at once.
+    written is 0, and takes no memory. Threads may write different windows, and read any, at once.
     """
 
     def __init__(self, shape: tuple[int, int], step: float, image_shape: tuple[int, int]) -> None:
@@ -57,13 +59,12 @@ class LabelMap:
 
     def write(self, window: Window, labels: np.ndarray) -> None:
         for part, tile in self._parts(window):
-            values = np.zeros(tile.shape, np.uint8) if part == tile else self.read(tile)
-            values[part.within(tile).slices] = labels[part.within(window).slices]
-            self._overview[tile.in_cells(_SPARSE).slices] = values[::_SPARSE, ::_SPARSE]
-            if values.any():
-                self._packed[tile] = zstd_encode(values, level=1)
-            else:
-                self._packed.pop(tile, None)
+            if part == tile:
+                self._pack(tile, np.ascontiguousarray(labels[part.within(window).slices], np.uint8))
+                continue
+            with _patching:
+                (values := self.read(tile))[part.within(tile).slices] = labels[part.within(window).slices]
+                self._pack(tile, values)
 
     def changed(self, change: Callable[[Window, np.ndarray], np.ndarray], progress: Progress | None = None) -> LabelMap:
         """A map in which `change` has remade each of `tiles` from its window and labels."""
@@ -107,6 +108,13 @@ class LabelMap:
         """The image's pixels in each row of the map, and in each column."""
         pairs = zip(self.image_shape, self.shape, strict=True)
         return [np.bincount(self._under(np.arange(size), 1, n), minlength=n).astype(float) for size, n in pairs]
+
+    def _pack(self, tile: Window, values: np.ndarray) -> None:
+        self._overview[tile.in_cells(_SPARSE).slices] = values[::_SPARSE, ::_SPARSE]
+        if values.any():
+            self._packed[tile] = bytes(zstd_encode(values, level=1))
+        else:
+            self._packed.pop(tile, None)
 
     def _under(self, pixels: np.ndarray, step: float, n: int) -> np.ndarray:
         return np.clip((pixels + 0.5) * step // self.step, 0, n - 1).astype(np.intp)

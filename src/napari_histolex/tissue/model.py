@@ -14,7 +14,7 @@ from ..base.parallel import serial_blas
 from ..progress import Progress
 from ..study import Example, Image, Study, Window, as_image, read_study
 from ..study.windows import grid_shape
-from .crops import gather
+from .crops import TrainingSet, gather
 from .decision import ImageRule, learn_image_rule, positive_candidates, stated_rule
 from .features.source import FeatureStore
 from .fingerprints import Fingerprint, copy_codes, fingerprints
@@ -177,6 +177,29 @@ class TissueModel:
         (settings := (settings or self.measuring).changed(**changes)).check(self.classes)
         return replace(self, record=self.record.model_copy(update={"measuring": settings}))
 
+    def with_claims_from(self, study: Study, progress: Progress | None = None) -> TissueModel:
+        """A model of format 1, told by a study's labels which classes own empty space. Any other knows already.
+
+        Parameters
+        ----------
+        study
+            The labels that it learned from.
+        progress
+            Reports and cancels the reading of the labelled tissue.
+
+        Examples
+        --------
+        >>> study = Study.from_arrays(np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), np.uint8), ["a", "b"])
+        >>> TissueModel.train(study).with_claims_from(study).record.claims
+        (False, False)
+        """
+        if self.record.claims is not None or not (study := _labelled(study)).examples:
+            return self
+        rng, size = np.random.default_rng(self.settings.seed), self.microns_per_pixel
+        data = _gather(study, [], self.classes, self.settings, size, rng, progress or Progress())
+        claims = replace(data, glass_class=self.record.glass_class).claims
+        return replace(self, record=self.record.model_copy(update={"claims": claims}))
+
     def measuring_like(self, other: TissueModel) -> TissueModel:
         """This model with another's measuring settings, less those about classes that this one lacks."""
         own = {name_key(name): name for name in self.classes}
@@ -283,6 +306,9 @@ class TissueModel:
             self.scale_assumption(image),
             grid.subdivision,
             grid.appearance if rule.n_traits else None,
+            fine=grid.fine,
+            clear=grid.clear,
+            claims=self.record.claims,
             measuring=self.measuring,
             training_microns=self.microns_per_pixel,
         )
@@ -344,13 +370,14 @@ class TissueModel:
 
     @classmethod
     def load(cls, path: PathLike) -> TissueModel:
-        return cls(*read_model(path, lambda read, r: RULES[r.settings.rule].load(read, r.settings, len(r.classes))))
+        return cls(*read_model(path, lambda read, r: RULES[r.settings.rule].load(read, r)))
 
 
 def warm_up(progress: Progress | None = None) -> None:
     """Compile the default rule's kernels, or load them from the cache, so that the first real run does not wait."""
     images = list(np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8))
-    TissueModel.train(images, ["a", "b"], max_iter=2, progress=progress).predict(images[0], progress=progress)
+    model = TissueModel.train(images, [np.full((32, 32), n) for n in (1, 2)], max_iter=2, progress=progress)
+    model.predict(images[0], progress=progress).prepare(progress)
 
 
 def check_study(study: Study, settings: Settings) -> None:
@@ -381,20 +408,12 @@ def _fit(
     earlier: TissueModel | None = None,
 ) -> TissueModel:
     """`earlier` is a model whose dictionaries are kept."""
-    classes, rule_type, images = study.labelled_classes, RULES[settings.rule], [each.image for each in study.examples]
-    microns_per_pixel = earlier.microns_per_pixel if earlier else usual_pixel_size(images, settings)
-    rng, layout = np.random.default_rng(settings.seed), rule_type.layout(settings)
-    data = gather(
-        study.examples,
-        prints,
-        [item.name for item in classes],
-        [step_for(image, settings, microns_per_pixel) for image in images],
-        cell=layout.cell,
-        margin=layout.margin,
-        microns_per_pixel=(microns_per_pixel or ASSUMED_MICRONS_PER_PIXEL) * settings.downsample_for(microns_per_pixel),
-        rng=rng,
-        progress=progress.part(0, 0.1, "Reading images"),
+    microns_per_pixel = (
+        earlier.microns_per_pixel if earlier else usual_pixel_size([each.image for each in study.examples], settings)
     )
+    classes, rule_type, rng = study.labelled_classes, RULES[settings.rule], np.random.default_rng(settings.seed)
+    names = [item.name for item in classes]
+    data = _gather(study, prints, names, settings, microns_per_pixel, rng, progress.part(0, 0.1, "Reading images"))
     curves: dict[str, list[float]] = dict(earlier.objective) if earlier else {}
     part = progress.part(0.1, 1).recording(curves)
     rule = rule_type.fit(data, settings, rng, part, store, earlier.rule if earlier else None)
@@ -403,11 +422,37 @@ def _fit(
         settings=settings,
         microns_per_pixel=microns_per_pixel,
         glass_class=data.glass_class,
+        claims=data.claims,
         image_rule=image_rule,
         provenance=(earlier.record.provenance if earlier else Provenance()).including(study.examples, prints),
         objective=dict(sorted(curves.items())),
     )
     return TissueModel(record, rule)
+
+
+def _gather(
+    study: Study,
+    prints: Sequence[Fingerprint],
+    names: list[str],
+    settings: Settings,
+    microns_per_pixel: float | None,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> TrainingSet:
+    cell, margin, _ = RULES[settings.rule].layout(settings)
+    steps = [step_for(each.image, settings, microns_per_pixel) for each in study.examples]
+    size = (microns_per_pixel or ASSUMED_MICRONS_PER_PIXEL) * settings.downsample_for(microns_per_pixel)
+    return gather(
+        study.examples,
+        prints,
+        names,
+        steps,
+        cell=cell,
+        margin=margin,
+        microns_per_pixel=size,
+        rng=rng,
+        progress=progress,
+    )
 
 
 def _image_rule(study: Study, prints: Sequence[Fingerprint], settings: Settings, progress: Progress) -> ImageRule:

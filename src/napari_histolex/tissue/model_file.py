@@ -33,6 +33,8 @@ class ModelRecord(Checked):
     settings: Settings
     microns_per_pixel: float | None = Field(gt=0)  # of the training images, before `settings.downsample`
     glass_class: int | None = Field(ge=0)
+    claims: tuple[bool, ...] | None = None  # whether each class's labels cover empty space; format 1 has no record
+    format_1: bool = False  # whether it was trained before there was a fine stage
     image_rule: ImageRule = ImageRule()
     measuring: MeasureSettings = MeasureSettings()
     provenance: Provenance = Provenance()
@@ -42,6 +44,8 @@ class ModelRecord(Checked):
     def _refers_to_its_own_classes(self) -> ModelRecord:
         if max(self.glass_class or 0, self.image_rule.positive) >= len(self.classes):
             raise ValueError("it refers to a class that it does not have")
+        if self.claims is not None and len(self.claims) != len(self.classes):
+            raise ValueError("it has claims for other classes than its own")
         self.measuring.check([item.name for item in self.classes])
         return self
 
@@ -96,8 +100,10 @@ def _read_record(archive: zipfile.ZipFile, path: Path) -> ModelRecord:
         raise ValueError("it has another format")
     if (version := document.pop("version")) > VERSION:
         raise _Newer(f"The model {path} has format {version}, newer than this Histolex reads; upgrade napari-histolex.")
-    if version < 2 and (seen := document.get("provenance")):
-        seen["diagonals"] = seen.pop("images", [])
+    if version < 2:
+        document["format_1"] = True
+        if seen := document.get("provenance"):
+            seen["diagonals"] = seen.pop("images", [])
     return ModelRecord.model_validate(document)
 
 

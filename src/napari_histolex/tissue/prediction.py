@@ -193,6 +193,11 @@ class Prediction:
         return self.measuring.sized(format_1=self.claims is None)
 
     @property
+    def keeps_space(self) -> list[bool]:
+        """Whether each class's empty space is measured as that class."""
+        return self.measuring.keeps_space(self.classes, self.claims or [True] * len(self.classes))
+
+    @property
     def assumed_microns(self) -> float:
         """The pixel size by which sizes in µm are applied, even where the image states none."""
         return self.microns_per_pixel or self.training_microns or ASSUMED_MICRONS_PER_PIXEL
@@ -244,8 +249,7 @@ class Prediction:
     def _cleaning(self) -> tuple[list[bool], float, float]:
         """All that `cleaned` depends on: the classes that keep their space, and the two limits in squares."""
         sizes, square = self.sizes, (self.map.step * self.assumed_microns) ** 2
-        keeps = sizes.keeps_space(self.classes, self.claims or [True] * len(self.classes))
-        return keeps, (sizes.smallest_object or 0) / square, (sizes.largest_hole or 0) / square
+        return self.keeps_space, (sizes.smallest_object or 0) / square, (sizes.largest_hole or 0) / square
 
     def _sharing(self, other: Prediction) -> Prediction:
         """`other`, which differs only in how it is measured, with all that need not be worked out again."""

@@ -32,11 +32,15 @@ def gaussian(start: int, stop: int, size: int, sigma: float) -> np.ndarray:
     return (np.exp(-0.5 * (distance / sigma) ** 2) * (distance <= min(REACH, 3 * sigma))).astype(np.float32)
 
 
-def interpolated(scores: np.ndarray, tissue: np.ndarray) -> np.ndarray:
-    """Bilinear interpolation to half cells, from the cells of tissue alone."""
-    values = np.dstack([scores * tissue[..., None], tissue])
-    for _ in range(2):
-        padded = np.concatenate([values[:1], values, values[-1:]])
-        halves = np.stack([3 * values + padded[:-2], 3 * values + padded[2:]], axis=1)
-        values = halves.reshape(-1, *values.shape[1:]).swapaxes(0, 1)
-    return values[..., :-1] / values[..., -1:].clip(min=1)
+def interpolated(scores: np.ndarray, tissue: np.ndarray, factor: int) -> np.ndarray:
+    """Bilinear interpolation to `factor` times as many rows and columns, from the cells of tissue alone."""
+    down, across = (_stretch(size, factor) for size in tissue.shape)
+    sums = down @ (np.moveaxis(scores, 2, 0) * tissue) @ across.T
+    sums /= (down @ tissue @ across.T).clip(min=1e-6)
+    return np.moveaxis(sums, 0, 2)
+
+
+@lru_cache(maxsize=256)
+def _stretch(size: int, factor: int) -> np.ndarray:
+    places = ((np.arange(size * factor) + 0.5) / factor - 0.5).clip(0, size - 1)
+    return (1 - np.abs(places[:, None] - np.arange(size))).clip(min=0).astype(np.float32)

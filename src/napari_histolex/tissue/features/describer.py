@@ -12,11 +12,13 @@ from ...study import Image, Window
 from ...study.windows import grid_shape
 from ..model_file import ArrayReader
 from .encoding import BORDER, CELL, MAGNIFICATIONS, Scale
-from .source import ALTERATIONS
+from .source import N_ALTERATIONS
 from .stain import N_COLOUR_FEATURES, UNCHANGED, optical_density, stain_histograms
 from .symmetry import WIDTH, Whitening
 
 BLOCK_WIDTH = 64  # principal components kept of a scale's responses
+N_RESTAININGS = 6
+_BY_NEIGHBOURHOOD, _COLOUR = (1, 2, 2), 2  # emphasis
 _NEIGHBOUR = 0.36  # a Gaussian of 0.7 cells
 
 
@@ -27,7 +29,7 @@ class Describer:
     scales: list[Scale]
     projections: list[np.ndarray]
     means: np.ndarray  # of all the blocks' roots
-    shifts: np.ndarray  # how each of `ALTERATIONS` moves the mean descriptor
+    shifts: np.ndarray
     n_classes: int
 
     margin = 1 + BORDER // CELL
@@ -43,6 +45,10 @@ class Describer:
     @property
     def width(self) -> int:
         return len(self.kinds)
+
+    @property
+    def emphasis(self) -> np.ndarray:
+        return np.outer(_BY_NEIGHBOURHOOD, np.where(self.kinds == len(self.scales), _COLOUR, 1)).astype(np.float32)
 
     def _blocks(self, descriptors: np.ndarray, axis: int) -> list[np.ndarray]:
         return np.split(descriptors, np.flatnonzero(np.diff(self.kinds)) + 1, axis)
@@ -94,7 +100,7 @@ class Describer:
         return arrays
 
     @classmethod
-    def load(cls, read: ArrayReader, atoms_a_class: int, n_classes: int) -> Describer:
+    def load(cls, read: ArrayReader, atoms_a_class: int, n_classes: int, format_1: bool) -> Describer:
         scales, projections = [], []
         for item in MAGNIFICATIONS:
             factor, n, n_atoms = item.factor, item.n_components, n_classes * atoms_a_class * item.atoms
@@ -104,7 +110,8 @@ class Describer:
             projections.append(read(f"projection_{factor}", (2 * n_atoms, min(BLOCK_WIDTH, 2 * n_atoms))))
         projections.append(read("projection_colour", (N_COLOUR_FEATURES, N_COLOUR_FEATURES)))
         n_roots, width = map(sum, zip(*(axes.shape for axes in projections), strict=True))
-        return cls(scales, projections, read("means", (n_roots,)), read("shifts", (len(ALTERATIONS), width)), n_classes)
+        shifts = read("shifts", (N_ALTERATIONS + (0 if format_1 else N_RESTAININGS), width))
+        return cls(scales, projections, read("means", (n_roots,)), shifts, n_classes)
 
 
 def response_roots(

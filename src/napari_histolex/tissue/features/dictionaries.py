@@ -9,32 +9,28 @@ from ...base.parallel import parallel_map
 from ...progress import Progress
 from ...sparse import learn_dictionary
 from ...study import Image, Window
-from ..crops import Crop, TrainingSet
+from ..crop import POINT_STEP, Crop
+from ..crops import TrainingSet
 from ..sampling import draw_evenly
 from ..settings import Settings
 from .context import neighbourhood
-from .describer import BLOCK_WIDTH, Describer, response_roots
+from .describer import BLOCK_WIDTH, N_RESTAININGS, Describer, response_roots
 from .encoding import BORDER, CELL, MAGNIFICATIONS, Scale
 from .source import ALTERATIONS
 from .stain import UNCHANGED, optical_density, random_restaining
 from .symmetry import PATCH, Whitening, folded_patches
 
-LABEL_STEP = 4  # pixels between the places where labels are looked at
 _ATOMS, _LEAST_ATOMS = 96, 8  # at a scale, and for one class there
 _PATCHES, _COMPLEMENTARY, _ITERATIONS = 12_000, 3000, 6
 _MOST_CROPS = 200  # that patches come from, past which opening more costs more than it adds
 _WINDOWS = 96  # that the compression is fitted on
 _WINDOW_REACHES = (3, 7)  # in cells; the second is for the coarsest scale, whose neighbouring cells are nearly alike
-_SHIFT_WINDOWS, _SHIFT_SIDE = 24, 6
+_SHIFT_WINDOWS, _SHIFT_SIDE = 16, 6
 _LEAST_SPREAD = 0.003
 
 
 def atoms_a_class(settings: Settings, n_classes: int) -> int:
     return settings.n_atoms or max(_ATOMS // n_classes, _LEAST_ATOMS)
-
-
-def label_points(crop: Crop) -> np.ndarray:
-    return crop.labels[LABEL_STEP // 2 :: LABEL_STEP, LABEL_STEP // 2 :: LABEL_STEP]
 
 
 def learn_describer(data: TrainingSet, settings: Settings, rng: np.random.Generator, progress: Progress) -> Describer:
@@ -48,7 +44,7 @@ def learn_describer(data: TrainingSet, settings: Settings, rng: np.random.Genera
 
 
 def _some_crops(data: TrainingSet, rng: np.random.Generator) -> list[Crop]:
-    present = np.array([np.bincount(label_points(crop).ravel(), minlength=256)[1:] > 0 for crop in data.crops])
+    present = np.array([np.bincount(crop.points.ravel(), minlength=256)[1:] > 0 for crop in data.crops])
     share = max(_MOST_CROPS // len(data.class_names), 10)
     chosen = [rng.permutation(np.flatnonzero(column))[:share] for column in present.T[: len(data.class_names)]]
     return [data.crops[index] for index in np.unique(np.concatenate(chosen))]
@@ -56,13 +52,13 @@ def _some_crops(data: TrainingSet, rng: np.random.Generator) -> list[Crop]:
 
 def _draw_points(crops: list[Crop], n_classes: int, per_class: int, rng: np.random.Generator) -> list[np.ndarray]:
     """For each crop, the rows and columns in pixels of points that are even across classes and images."""
-    grids = [label_points(crop) for crop in crops]
+    grids = [crop.points for crop in crops]
     drawn = draw_evenly(grids, [crop.example for crop in crops], n_classes, per_class, rng)
     pairs = zip(drawn, grids, strict=True)
-    return [np.array(np.unravel_index(at, grid.shape)) * LABEL_STEP + LABEL_STEP // 2 for at, grid in pairs]
+    return [np.array(np.unravel_index(at, grid.shape)) * POINT_STEP + POINT_STEP // 2 for at, grid in pairs]
 
 
-def _draw_cells(crops: list[Crop], n_classes: int, count: int, rng: np.random.Generator) -> list[tuple[Crop, int, int]]:
+def draw_cells(crops: list[Crop], n_classes: int, count: int, rng: np.random.Generator) -> list[tuple[Crop, int, int]]:
     points = _draw_points(crops, n_classes, max(count // n_classes, 3), rng)
     return [(crop, y, x) for crop, at in zip(crops, points, strict=True) for y, x in (at.T // CELL).tolist()]
 
@@ -122,7 +118,7 @@ def _sample_roots(
     crops: list[Crop], n_classes: int, scales: list[Scale], rng: np.random.Generator, progress: Progress
 ) -> list[np.ndarray]:
     """Each block's responses in small windows, half of them restained, and blurred as the read-out will see them."""
-    places = _draw_cells(crops, n_classes, _WINDOWS, rng)
+    places = draw_cells(crops, n_classes, _WINDOWS, rng)
     restainings = [random_restaining(rng) if index % 2 else UNCHANGED for index in range(len(places))]
 
     def sample(index: int) -> list[np.ndarray]:
@@ -143,22 +139,26 @@ def _blurred(block: np.ndarray) -> np.ndarray:
 def _shifts(
     describer: Describer, crops: list[Crop], n_classes: int, rng: np.random.Generator, progress: Progress
 ) -> np.ndarray:
-    """The mean change of descriptors under each of `ALTERATIONS`."""
+    """The mean change of descriptors under each of `ALTERATIONS`, and under some random changes of stain."""
+    restainings = [random_restaining(rng) for _ in range(N_RESTAININGS)]
 
     def changes(place: tuple[Crop, int, int]) -> np.ndarray:
         crop, y, x = place
         side = _SHIFT_SIDE * CELL
         wide = Image([Image([crop.pixels]).read(Window(y, x, y, x).times(CELL).grown(3 * side // 2))])
 
-        def described(blur: float, step: float) -> np.ndarray:
+        def described(blur: float, step: float, restaining: np.ndarray = UNCHANGED) -> np.ndarray:
             view = wide.read(Window(*[round(1.5 * side / step)] * 4).grown(side // 2), step)
             blurred = Image([ndimage.gaussian_filter(view, blur, axes=(0, 1))])
-            return describer.describe(blurred, 1, Window(1, 1, _SHIFT_SIDE - 1, _SHIFT_SIDE - 1)).mean(axis=(0, 1))
+            return describer.describe(blurred, 1, Window(0, 0, _SHIFT_SIDE, _SHIFT_SIDE).grown(-1), restaining).mean(
+                (0, 1)
+            )
 
-        means = np.array([described(*alteration) for alteration in ((0, 1), *ALTERATIONS)])
+        altered = [described(*alteration) for alteration in ((0, 1), *ALTERATIONS)]
+        means = np.array(altered + [described(0, 1, restaining) for restaining in restainings])
         return means[1:] - means[0]
 
-    return np.mean(parallel_map(changes, _draw_cells(crops, n_classes, _SHIFT_WINDOWS, rng), progress), axis=0)
+    return np.mean(parallel_map(changes, draw_cells(crops, n_classes, _SHIFT_WINDOWS, rng), progress), axis=0)
 
 
 def _principal_axes(roots: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable
 from functools import partial
 from threading import Lock
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from cachetools import LRUCache, cachedmethod
@@ -13,11 +13,11 @@ from ...study import Image, Window
 from ...study.windows import grid_shape
 from ..fingerprints import file_version
 from .encoding import CELL
-from .stain import UNCHANGED
 
 TILE = 32  # cells
 # Blur in pixels, and a factor of shrinking. The first `N_GROSS` make an image unfamiliar.
-ALTERATIONS, N_GROSS = ((2, 1), (0, 1 / 2), (0, 3), (1, 1), (0, 0.7), (0, 1.5)), 3
+ALTERATIONS, N_GROSS = ((2, 1), (0, 1 / 2), (0, 2), (1, 1), (0, 0.7), (0, 1.5)), 3
+N_ALTERATIONS = len(ALTERATIONS)
 
 
 class FeatureSource(Protocol):
@@ -32,14 +32,14 @@ class FeatureSource(Protocol):
         """The cells around a cell whose pixels shape its descriptor."""
 
     @property
-    def kinds(self) -> np.ndarray:
-        """What each number is penalised as: 0 to 3 for patterns from the finest to the coarsest, and 4 for colour."""
+    def emphasis(self) -> np.ndarray:
+        """The weight of each number (column) in each neighbourhood. The read-out is freer to use heavy ones."""
 
     @property
     def shifts(self) -> np.ndarray:
-        """How each of `ALTERATIONS` moves the mean descriptor."""
+        """How each of `ALTERATIONS`, and then some changes of stain, move the mean descriptor's first numbers."""
 
-    def describe(self, image: Image, step: float, cells: Window, restaining: np.ndarray = UNCHANGED) -> np.ndarray:
+    def describe(self, image: Image, step: float, cells: Window) -> np.ndarray:
         """(rows, columns, width) for a window of about a tile, in the image shrunk by `step`."""
 
     def appearance(self, descriptors: np.ndarray) -> np.ndarray:
@@ -84,9 +84,7 @@ class FeatureStore:
         self._tiles: LRUCache = LRUCache(max_bytes, lambda kept: kept.nbytes)
         self._lock = Lock()
 
-    def describe(
-        self, source: FeatureSource, image: Image, step: float, cells: Window, restaining: np.ndarray = UNCHANGED
-    ) -> np.ndarray:
+    def describe(self, source: FeatureSource, image: Image, step: float, cells: Window) -> np.ndarray:
         """What `source.describe` gives, assembled from tiles that are aligned to the image."""
         shape, version = image.shape_at(step), file_version(image)
         grid, descriptors = grid_shape(shape, CELL), np.empty((*cells.shape, source.width), np.float32)
@@ -95,8 +93,8 @@ class FeatureStore:
             tile = Window(top, left, top + TILE, left + TILE).clipped(grid)
             seen = tile.grown(source.margin).times(CELL).clipped(shape)
             content = version or hashlib.sha256(np.ascontiguousarray(image.read(seen, step))).digest()
-            key = (source, content, shape, step, tile, restaining.tobytes())
-            kept = self._kept(key, partial(source.describe, image, step, tile, restaining))
+            key: Any = (source, content, shape, step, tile)
+            kept = self._kept(key, partial(source.describe, image, step, tile))
             descriptors[part.within(cells).slices] = kept[part.within(tile).slices]
         return descriptors
 

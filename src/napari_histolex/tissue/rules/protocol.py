@@ -1,7 +1,7 @@
 """What a model asks of its rule."""
 
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ...study import Image, Window
 from ..crops import TrainingSet
 from ..features.source import FeatureStore
 from ..grid import Grid
-from ..model_file import ArrayReader
+from ..model_file import ArrayReader, ModelRecord
 from ..settings import Settings
 from .explanations import PooledExplanation, ResidualExplanation
 
@@ -42,8 +42,9 @@ class Spot(NamedTuple):
 class Rule(Protocol):
     """A way to fit, score, explain and store. `Settings.rule` names one of `model.RULES`."""
 
-    #: Whether `fit` keeps the dictionaries of an `earlier` rule.
-    refits: ClassVar[bool]
+    @property
+    def refits(self) -> bool:
+        """Whether `fit` can keep its dictionaries, given it as `earlier`."""
 
     @property
     def n_traits(self) -> int:
@@ -81,7 +82,7 @@ class Rule(Protocol):
         """What the model file keeps."""
 
     @classmethod
-    def load(cls, read: ArrayReader, settings: Settings, n_classes: int) -> Self: ...
+    def load(cls, read: ArrayReader, record: ModelRecord) -> Self: ...
 
 
 def check_limit(setting: str, value: int, most: int, n_classes: int) -> None:

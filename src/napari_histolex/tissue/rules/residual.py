@@ -13,10 +13,11 @@ from scipy.special import softmax
 from ...progress import Progress
 from ...sparse import ResidualCoder, learn_dictionary
 from ...study import Image, Window
-from ..crops import Crop, TrainingSet
+from ..crop import Crop
+from ..crops import TrainingSet
 from ..features.source import FeatureStore
 from ..grid import Grid
-from ..model_file import ArrayReader
+from ..model_file import ArrayReader, ModelRecord
 from ..sampling import draw_evenly
 from ..settings import Settings
 from .explanations import ResidualExplanation
@@ -92,7 +93,7 @@ class ResidualRule:
             vectors = unit_vectors(self.patches(grid.image, grid.step, tile)[wanted].reshape(wanted.sum(), -1))
             part = progress.part(index / len(tiles), (index + 1) / len(tiles))
             scores[wanted] = softmax(-_SHARPNESS * self.coder.residuals(vectors, progress=part), axis=1)
-            grid.put(tile, scores)
+            grid.put(tile, scores, grid.image.read(tile.times(self.settings.patch_size), grid.step))
             yield
 
     def explain(self, spot: Spot, classes: list[str]) -> ResidualExplanation:
@@ -117,7 +118,8 @@ class ResidualRule:
         return {"dictionaries": self.dictionaries}
 
     @classmethod
-    def load(cls, read: ArrayReader, settings: Settings, n_classes: int) -> ResidualRule:
+    def load(cls, read: ArrayReader, record: ModelRecord) -> ResidualRule:
+        settings, n_classes = record.settings, len(record.classes)
         return cls(read("dictionaries", (n_classes, settings.n_atoms or _ATOMS, 3 * settings.patch_size**2)), settings)
 
 

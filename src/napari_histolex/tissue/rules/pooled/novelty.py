@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ....base.folds import assign_folds
+from ...features.source import N_ALTERATIONS, N_GROSS
 from ...prediction import FIELD
 
 _FLOOR = 0.3  # variance added in every direction, for what a small study has not shown
@@ -40,19 +41,16 @@ class Familiarity:
     detectors: np.ndarray
 
     @classmethod
-    def fit(
-        cls, fields: np.ndarray, images: np.ndarray, patients: np.ndarray, restained: np.ndarray, shifts: np.ndarray
-    ) -> Familiarity:
+    def fit(cls, fields: np.ndarray, images: np.ndarray, patients: np.ndarray, shifts: np.ndarray) -> Familiarity:
         """The limits come from how far the training images lie when their patient is held out."""
+        fields = fields[:, : shifts.shape[1]]
         folds = assign_folds(patients, np.ones((len(fields), 1)), _FOLDS, np.random.default_rng(0))
-        measures = np.zeros((len(fields), 1 + len(shifts)))
+        measures = np.zeros((len(fields), 1 + N_GROSS))
         for fold in np.unique(folds) if folds.any() else ():
             measures[folds == fold] = cls._of(fields[folds != fold], shifts)._measures(fields[folds == fold])
-        medians = [
-            np.median(measures[(images == image) & ~restained], axis=0) for image in np.unique(images[~restained])
-        ]
+        medians = [np.median(measures[images == image], axis=0) for image in np.unique(images)]
         few = 1 / len(set(patients))  # a few patients show little of how patients differ
-        least = np.r_[_LEAST_DISTANCE + 2 * few, np.full(len(shifts), _LEAST_SHIFT + few / 4)]
+        least = np.r_[_LEAST_DISTANCE + 2 * few, np.full(N_GROSS, _LEAST_SHIFT + few / 4)]
         limits = np.maximum(_MARGIN * np.quantile(medians, 0.97, axis=0), least).astype(np.float32)
         whole = cls._of(fields, shifts)
         return cls(whole.mean, whole.axes / limits[0], whole.detectors / limits[1:])
@@ -60,14 +58,17 @@ class Familiarity:
     @classmethod
     def _of(cls, fields: np.ndarray, shifts: np.ndarray) -> Familiarity:
         centred = fields - fields.mean(axis=0)
-        covariance = centred.T @ centred / len(fields) + _FLOOR * np.eye(fields.shape[1])
+        stains = shifts[N_ALTERATIONS:]  # another laboratory's staining is familiar
+        covariance = (
+            centred.T @ centred / len(fields) + stains.T @ stains / len(stains) + _FLOOR * np.eye(fields.shape[1])
+        )
         axes = solve_triangular(np.linalg.cholesky(covariance), np.eye(len(covariance)), lower=True).T
-        white = shifts @ axes
+        white = shifts[:N_GROSS] @ axes
         detectors = axes @ white.T / np.square(white).sum(axis=1).clip(min=_LEAST_DETECTABLE**2)
         return cls(fields.mean(axis=0), (axes / np.sqrt(len(axes))).astype(np.float32), detectors.astype(np.float32))
 
     def _measures(self, fields: np.ndarray) -> np.ndarray:
-        centred = fields - self.mean
+        centred = fields[..., : len(self.mean)] - self.mean
         return np.concatenate(
             [np.linalg.norm(centred @ self.axes, axis=-1, keepdims=True), centred @ self.detectors], axis=-1
         )

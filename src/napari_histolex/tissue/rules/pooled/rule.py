@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
-from typing import ClassVar
+from operator import call
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -18,18 +19,20 @@ from ...features.describer import Describer
 from ...features.dictionaries import atoms_a_class, learn_describer
 from ...features.encoding import CELL
 from ...features.source import N_GROSS, TILE, FeatureSource, FeatureStore
+from ...features.squares import MARGIN, SQUARE
 from ...grid import Grid
-from ...model_file import ArrayReader
+from ...model_file import ArrayReader, ModelRecord
 from ...prediction import FIELD
 from ...settings import Settings
 from ..explanations import PooledExplanation
 from ..protocol import Layout, Spot, check_limit
-from .cells import cell_labels, sample_cells
+from .cells import describe_crops, sample_cells
+from .fine import FineStage
 from .novelty import Familiarity, field_means
+from .points import SQUARES, Teaching
 from .readout import Readout
 
 _BAND_TILES = 128  # the fewest that are shared out at once
-_SQUARE = 128  # cells along the squares in which scores are blurred
 _MOST_ATOMS, _MOST_PATCHES = 1024, 400_000  # at a scale, of all classes; the atoms' compression takes cubic time
 
 
@@ -38,8 +41,11 @@ class PooledRule:
     source: FeatureSource
     readout: Readout
     familiarity: Familiarity
+    fine: FineStage | None  # a model of format 1 has none, and its map is its cells
 
-    refits: ClassVar[bool] = True
+    @property
+    def refits(self) -> bool:
+        return self.fine is not None
 
     @property
     def n_traits(self) -> int:
@@ -65,18 +71,30 @@ class PooledRule:
         store: FeatureStore | None,
         earlier: PooledRule | None,
     ) -> PooledRule:
-        grids = parallel_map(lambda crop: cell_labels(crop, len(data.class_names)), data.crops)
-        present = np.concatenate([np.flatnonzero(np.bincount(grid.ravel())) for grid in grids] or [np.empty(0, int)])
-        data.require(present, "labelled tissue as large as a patch", "label more of it, or remove the class")
+        present = np.concatenate(
+            [np.flatnonzero(np.bincount(c.points.ravel())) for c in data.crops] or [np.empty(0, int)]
+        )
+        data.require(present, "labelled tissue", "label more of it, or remove the class")
         part = progress.part(0, 0.3, "Learning dictionaries")
         source = earlier.source if earlier else learn_describer(data, settings, rng, part)
-        part = progress.part(0.3, 0.85, "Describing the tissue")
-        sample = sample_cells(data, grids, source, store, settings.seed, part)
-        readout = Readout.fit(sample, data, source, progress.part(0.85, 1, "Fitting the read-out"))
-        patients = data.patients[sample.field_example]
-        gross = source.shifts[:N_GROSS]
-        familiarity = Familiarity.fit(sample.fields, sample.field_example, patients, sample.field_restained, gross)
-        return cls(source, readout, familiarity)
+        # A refit draws what a first fit on the same dictionaries would.
+        teaching, rng = Teaching.of(data), np.random.default_rng([settings.seed, 1])
+        described = describe_crops(data, teaching, source, store, progress.part(0.3, 0.75, "Describing the tissue"))
+        sample = sample_cells(data, teaching, described, rng, progress.part(0.75, 0.8, "Fitting the classifier"))
+
+        def classifier() -> tuple[Readout, float]:
+            return Readout.fit(sample, data, teaching, source, progress)
+
+        def familiar() -> Familiarity:
+            patients = data.patients[sample.field_example]
+            return Familiarity.fit(sample.fields, sample.field_example, patients, source.shifts)
+
+        fitted: list[Any] = parallel_map(call, [classifier, familiar], progress.part(0.8, 0.9))
+        (readout, sharpness), familiarity = fitted
+        fine = FineStage.fit(
+            data, teaching, described, readout, sharpness, rng, progress.part(0.9, 1, "Fitting outlines")
+        )
+        return cls(source, readout, familiarity, fine)
 
     def classify(self, grid: Grid, progress: Progress, store: FeatureStore | None) -> Iterator[None]:
         """Fill in the grid from the top, and yield after each band.
@@ -87,23 +105,20 @@ class PooledRule:
         rows = [list(row) for _, row in groupby(tiles, lambda tile: tile.top)]
         size = -(-_BAND_TILES // len(rows[0]))
         bands = [list(chain(*rows[start : start + size])) for start in range(0, len(rows), size)]
-        weights, columns = np.hstack(list(self.readout.weights)), grid.cells.shape[1]
-        parts, kept, done = np.zeros((0, columns, weights.shape[1]), np.float32), grid.cells, grid.cells.top
+        depth, kept, done = len(SIGMAS) * len(self.readout.bias), grid.cells, grid.cells.top
+        parts = np.zeros((0, grid.cells.shape[1], depth), np.float32)
 
         def reduce(tile: Window) -> None:
             describe = partial(store.describe, self.source) if store else self.source.describe
             descriptors = describe(grid.image, grid.step, tile)
-            parts[tile.within(kept).slices] = (descriptors.reshape(tile.area, -1) @ weights).reshape(*tile.shape, -1)
+            parts[tile.within(kept).slices] = self.readout.reduce(descriptors)
             fields, _ = field_means(descriptors, grid.tissue(tile).astype(np.float32))
             grid.put_fields(tile, self.familiarity.novelty(fields), self.source.appearance(fields))
 
-        def finish(square: Window) -> None:
-            wider = square.within(kept).grown(1).clipped(kept.shape)
-            by_sigma = zip(np.split(parts, len(SIGMAS), axis=2), SIGMAS, strict=True)
-            scores = sum(neighbourhood(part, counted, wider, sigma) for part, sigma in by_sigma) + self.readout.bias
-            if grid.subdivision > 1:
-                scores = interpolated(scores, counted[wider.slices])
-            grid.put(square, _softmax(scores[square.within(kept).within(wider).times(grid.subdivision).slices]))
+        def finish(tile: Window) -> None:
+            wider = tile.grown(1).overlap(kept)
+            scores = self.readout.scores(parts, counted, wider.within(kept))
+            self._put(grid, tile, wider, scores, counted[wider.within(kept).slices])
 
         for index, band in enumerate(bands):
             top, bottom = max(done - REACH - 1, kept.top), band[-1].bottom
@@ -113,11 +128,21 @@ class PooledRule:
             parallel_map(reduce, [tile for tile in band if grid.tissue(tile).any()], share)
             counted = grid.tissue(kept).astype(np.float32)
             ready = kept._replace(top=done, bottom=bottom if band is bands[-1] else max(bottom - REACH - 1, done))
-            parallel_map(
-                finish, [square for square in ready.tiles(_SQUARE) if grid.tissue(square).any()], share.quiet()
-            )
+            parallel_map(finish, [tile for tile in ready.aligned_tiles(TILE) if grid.tissue(tile).any()], share.quiet())
             done = ready.bottom
             yield
+
+    def _put(self, grid: Grid, tile: Window, wider: Window, scores: np.ndarray, tissue: np.ndarray) -> None:
+        """`scores` and `tissue` are those of the `wider` cells, so that neighbouring tiles interpolate alike."""
+        by_cell = interpolated(scores, tissue, grid.subdivision) if grid.subdivision > 1 else scores
+        squares = tile.times(SQUARES).grown(1).overlap(wider.times(SQUARES))
+        seen, labels = squares.grown(MARGIN).times(SQUARE), None
+        pixels = grid.image.read(seen, grid.step)
+        if self.fine:
+            by_square = interpolated(scores, tissue, SQUARES)[squares.within(wider.times(SQUARES)).slices]
+            labels = self.fine.labels(by_square, pixels)[tile.times(SQUARES).within(squares).times(2).slices]
+        probabilities = _softmax(by_cell[tile.within(wider).times(grid.subdivision).slices])
+        grid.put(tile, probabilities, pixels[tile.times(CELL).within(seen).slices], labels)
 
     @staticmethod
     def _tiles(grid: Grid, stored: bool) -> list[Window]:
@@ -133,7 +158,7 @@ class PooledRule:
         def pool(values: np.ndarray) -> np.ndarray:
             seen = [neighbourhood(values, counted, inner, sigma) for sigma in SIGMAS]
             if spot.subdivision > 1:
-                seen = [interpolated(each, counted[inner.slices]) for each in seen]
+                seen = [interpolated(each, counted[inner.slices], spot.subdivision) for each in seen]
             return np.array(seen)[:, spot.row - spot.subdivision * near.top, spot.column - spot.subdivision * near.left]
 
         atoms, colour = self.source.contributions(spot.image, spot.step, window, pool, self.readout.weights)
@@ -152,15 +177,18 @@ class PooledRule:
     def arrays(self) -> dict[str, np.ndarray]:
         known = self.familiarity
         arrays = {"familiar_mean": known.mean, "familiar_axes": known.axes, "detectors": known.detectors}
+        arrays |= self.fine.arrays() if self.fine else {}
         return {"weights": self.readout.weights, "bias": self.readout.bias, **arrays, **self.source.arrays()}
 
     @classmethod
-    def load(cls, read: ArrayReader, settings: Settings, n_classes: int) -> PooledRule:
-        source = Describer.load(read, atoms_a_class(settings, n_classes), n_classes)
-        width = source.width
+    def load(cls, read: ArrayReader, record: ModelRecord) -> PooledRule:
+        n_classes, format_1 = len(record.classes), record.format_1
+        source = Describer.load(read, atoms_a_class(record.settings, n_classes), n_classes, format_1)
+        width = source.shifts.shape[1]
         mean, axes = read("familiar_mean", (width,)), read("familiar_axes", (width, width))
-        readout = Readout(read("weights", (len(SIGMAS), width, n_classes)), read("bias", (n_classes,)))
-        return cls(source, readout, Familiarity(mean, axes, read("detectors", (width, N_GROSS))))
+        readout = Readout(read("weights", (len(SIGMAS), source.width, n_classes)), read("bias", (n_classes,)))
+        fine = None if format_1 else FineStage.load(read, n_classes)
+        return cls(source, readout, Familiarity(mean, axes, read("detectors", (width, N_GROSS))), fine)
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:
