@@ -13,7 +13,7 @@ from napari_histolex.widgets.viewer.rasters import Tile
 def test_redrawing_around_each_edit_gives_the_same_picture_as_drawing_anew(tissue):
     rng, workspace = np.random.default_rng(0), Workspace()
     workspace.choose_image(workspace.add_image(ImageSource("tissue", tissue, tissue.shape[:2])))
-    parts = workspace, Results(workspace), Toolbox(workspace, None), OverlayView(), workspace.current
+    parts = workspace, Results(workspace), Toolbox(workspace, None, None), OverlayView(), workspace.current
     painter, tiles = Painter(*parts), [Tile(range(20, 120), range(30, 200), 1), Tile(range(40), range(53), 4)]
     for step in range(60):
         if step % 7 == 6:

@@ -13,7 +13,7 @@ from ..base.errors import HistolexError
 from ..base.files import atomic_write
 from ..progress import Progress
 from ..study.checksums import checksum
-from ..study.table import STUDY_FILE, pixel_size
+from ..study.table import ORIGINALS, STUDY_FILE, pixel_size
 from .projects import Projects
 from .results import Results
 from .scheduler import Jobs
@@ -116,7 +116,16 @@ class Batch:
     def _origin(self) -> str:
         trained = self._results.trained
         images = [
-            (each.source.checksum, each.source.microns_per_pixel, each.patient, each.annotation.digest())
+            (
+                each.source.checksum,
+                each.source.microns_per_pixel,
+                each.patient,
+                each.label,
+                each.annotation.digest(),
+                each.analysis.digest(),
+                each.cells and each.cells.identity,
+                [(name, text) for name, text in each.notes.items() if text and name not in ORIGINALS],
+            )
             for each in self._workspace.members
         ]
         model = trained.model if trained else None

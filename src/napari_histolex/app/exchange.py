@@ -56,7 +56,7 @@ def _read_for_image(path: Path, image: Image) -> Imported:
     if cut:
         notice += f" Cut {counted(cut, 'region')} at the image's edge."
     if found.analysis:
-        notice += f" It also has {counted(len(found.analysis), 'analysis region')}, from which nothing is learned."
+        notice += f" Added {counted(len(found.analysis), 'analysis region')}, from which nothing is learned."
     if outside:
         notice += (
             f" Left out {counted(outside, 'region')} outside the image ({shape[1]:,} by {shape[0]:,} pixels);"
@@ -81,6 +81,8 @@ def _take_in(workspace: Workspace, entry: ImageEntry, imported: Imported) -> Non
             by_color.setdefault(item.color, item)
     workspace.adopt_classes(by_color.values())
     workspace.paint_regions(entry, imported.regions)
+    entry.analysis.add(imported.analysis)
+    workspace.note_analysis()
 
 
 class Exchange:
@@ -119,7 +121,7 @@ class Exchange:
         if is_partial(shown):
             raise HistolexError("This overlay is partial; classify the whole image in the Review step first.")
         entry = current_entry(self._workspace)
-        if self._results.lags_painting or not self._results.is_overlaid(entry):
+        if self._results.lags_measuring or not self._results.is_overlaid(entry):
             raise HistolexError("This overlay is out of date; wait for the new one, or classify the image again.")
         source, prediction = entry.source, replace(shown, colors=self._workspace.colors_of(shown))
 

@@ -9,14 +9,14 @@ from psygnal import Signal
 from ..progress import Progress
 from ..study import Region, Window
 from ..study.project.records import ImageEntry
-from .results import Origin, Results, Trained, takes_labels
+from .results import Origin, Results, Trained, classifier_of, takes_labels
 from .scheduler import Scheduler
 from .scope import Scope, is_large, is_partial
 from .training import Training
 from .workspace import Workspace
 
 if TYPE_CHECKING:
-    from ..tissue import Prediction
+    from ..tissue import MeasureSettings, Prediction
 
 
 class _Refit(NamedTuple):
@@ -34,6 +34,7 @@ class _Repaint(NamedTuple):
     entry: ImageEntry
     origin: Origin
     regions: str
+    measuring: MeasureSettings
 
 
 type _Task = _Refit | _Overlay | _Repaint
@@ -139,8 +140,10 @@ class LiveUpdate:
             return _Refit(results.own, self._workspace.lessons)
         if wanted and (not results.is_overlaid(wanted.entry) or (wanted.within and is_partial(results.prediction))):
             return wanted
-        if wanted and results.lags_painting:
-            return _Repaint(wanted.entry, wanted.origin, wanted.entry.annotation.digest())
+        if wanted and results.lags_measuring and not (self.jobs.busy and self._begun == wanted):
+            return _Repaint(
+                wanted.entry, wanted.origin, wanted.entry.annotation.digest(), wanted.origin.model.measuring
+            )
         return None
 
     def _begin(self, task: _Task) -> None:
@@ -151,7 +154,9 @@ class LiveUpdate:
             self._overlay(task.entry, task.origin)
         elif prediction := self._results.prediction_of(task.entry):
             use = partial(self._results.set_prediction, task.entry, origin=task.origin)
-            self.jobs.start("Measuring", partial(_ready, prediction, task.entry.annotation.regions()), use)
+            self.jobs.start(
+                "Measuring", partial(_ready, prediction, task.entry.annotation.regions(), task.measuring), use
+            )
 
     def _refit(self, earlier: Trained, lessons: str) -> None:
         snapshot, results = self._workspace.snapshot(), self._results
@@ -174,11 +179,17 @@ class LiveUpdate:
         earlier = results.prediction if goes_on else None
 
         def use(prediction: Prediction) -> None:
-            if origin.model is getattr(results.trained, "model", None):
+            if results.trained and origin.classifier == classifier_of(results.trained.model):
                 results.set_prediction(entry, prediction, origin)
             if self._is_awaited:
                 self._is_awaited = False
                 self.delivered.emit()
+
+        def ready(prediction: Prediction, progress: Progress) -> Prediction:
+            """With the measuring settings of this moment, as they may change while a slide is classified."""
+            model = trained.model if (trained := results.trained) else origin.model
+            model = model if classifier_of(model) == origin.classifier else origin.model
+            return _ready(prediction, regions, model.measuring, progress.quiet())
 
         def work(progress: Progress) -> Prediction:
             from .partial import classify_in_pieces
@@ -196,15 +207,16 @@ class LiveUpdate:
                     earlier=earlier,
                     store=store,
                     progress=progress,
-                    on_part=lambda part: self.jobs.deliver(progress, use, _ready(part, regions, progress.quiet())),
+                    on_part=lambda part: self.jobs.deliver(progress, use, ready(part, progress)),
                 )
-            return _ready(prediction, regions, progress.quiet())
+            return ready(prediction, progress)
 
         self.jobs.start("Classifying", work, use)
 
 
-def _ready(prediction: Prediction, regions: list[Region], progress: Progress) -> Prediction:
+def _ready(prediction: Prediction, regions: list[Region], measuring: MeasureSettings, progress: Progress) -> Prediction:
     """Fill its caches in the job, and not on the interface thread."""
+    prediction = prediction if prediction.measuring == measuring else prediction.with_measuring(measuring)
     prediction = prediction.with_painted(regions) if takes_labels(prediction) else prediction
     _ = prediction.label, prediction.confidence
     return prediction.prepare(progress)

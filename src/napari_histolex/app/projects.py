@@ -38,7 +38,12 @@ class Projects:
         self._saver: Autosaver | None = None
         self._closing: list[Autosaver] = []
         self._paused = False
-        edits = (workspace.classes_changed, workspace.images_changed, workspace.regions_changed)
+        edits = (
+            workspace.classes_changed,
+            workspace.images_changed,
+            workspace.regions_changed,
+            workspace.analysis_changed,
+        )
         for signal in (*edits, results.model_changed, checks.changed):
             signal.connect(self._save)
 
@@ -157,6 +162,8 @@ class Projects:
             lines.append(f"{counted(missing, 'image')} cannot be found or read. Under Images, choose More > Find.")
         if unread := [entry.unread for entry in contents.entries if entry.unread]:
             lines.append(f"The regions of {counted(len(unread), 'image')} are not used. {unread[0]}")
+        if unread := [entry.analysis.unread for entry in contents.entries if entry.analysis.unread]:
+            lines.append(f"The analysis regions of {counted(len(unread), 'image')} are not shown. {unread[0]}")
         self.jobs.report(" ".join(lines), failed=bool(lines))
 
     # Recovery

@@ -1,8 +1,8 @@
 """The one owner of the model, the overlays and the validation. It knows what each was made from."""
 
 import hashlib
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from psygnal import Signal
@@ -22,6 +22,7 @@ _UNWORDED = {
     "mean_probabilities",
     "_stages",
 }  # slow to work out again, and free of names
+_CLEANING = {"not_counted", "with_space", "without_space", "smallest_object", "largest_hole"}
 _OVERLAYS_KEPT = 8  # so that stepping through a study does not fill the memory
 
 
@@ -56,12 +57,21 @@ class Validated:
     advice: list[str]
     lessons: str
     settings: Settings
+    #: `Results.cleaning`, as it was.
+    cleaning: dict[str, Any] = field(default_factory=dict)
 
 
-class Origin(NamedTuple):
-    """All that an overlay depends on."""
+def classifier_of(model: TissueModel) -> tuple[object, ...]:
+    """Equal for models that differ only in how they measure, for as long as both exist."""
+    return id(model.rule), *(value for name, value in model.record if name != "measuring")
 
-    model: TissueModel
+
+@dataclass(frozen=True)
+class Origin:
+    """All that an image's classification depends on."""
+
+    model: TissueModel = field(compare=False)
+    classifier: tuple[object, ...]
     pixels: str
     microns_per_pixel: float | None
     ignored: str
@@ -124,6 +134,18 @@ class Results:
                 self._workspace.set_options(self._workspace.options | changes)
             self._reword(trained, replace(trained, model=model))
 
+    def set_measuring(self, **changes: Any) -> None:
+        """Change some of the measuring settings of the model in use. No patch is classified again."""
+        if (old := self.trained) and (
+            model := old.model.with_measuring(None, **changes)
+        ).measuring != old.model.measuring:
+            self._swap(old, replace(old, model=model))
+
+    @property
+    def cleaning(self) -> dict[str, Any]:
+        """The project's measuring settings that change the map, and so what validation scores."""
+        return self.own.model.measuring.model_dump(include=_CLEANING, exclude_defaults=True) if self.own else {}
+
     def follow_rename(self, old: str, new: str) -> None:
         if (own := self.own) and old in own.model.classes and new not in own.model.classes:
             self._reword(own, Trained.of(own.model.renamed({old: new}), own.lessons and f"renamed {own.lessons}"))
@@ -131,17 +153,21 @@ class Results:
     def _reword(self, old: Trained, new: Trained) -> None:
         """Put in a model that classifies every patch as the old one does, and so keeps its overlays."""
         for entry, (prediction, origin) in self._overlays.items():
-            if origin.model is old.model and not is_partial(prediction):
+            if origin.classifier == classifier_of(old.model) and not is_partial(prediction):
+                names = dict(zip(prediction.classes, new.model.classes, strict=True))
                 reworded = replace(
                     prediction,
                     classes=new.model.classes,
                     image_rule=new.model.record.image_rule,
-                    measuring=new.model.measuring,
+                    measuring=prediction.measuring.carried(prediction.classes, names),
                 )
                 vars(reworded).update({name: vars(prediction)[name] for name in _UNWORDED & vars(prediction).keys()})
-                self._overlays[entry] = reworded, origin._replace(model=new.model)
-        self.set_models(*(new if each is old else each for each in (self.own, self.borrowed)))
+                self._overlays[entry] = reworded, replace(origin, model=new.model, classifier=classifier_of(new.model))
+        self._swap(old, new)
         self.prediction_changed.emit()
+
+    def _swap(self, old: Trained, new: Trained) -> None:
+        self.set_models(*(new if each is old else each for each in (self.own, self.borrowed)))
 
     def _forget(self) -> None:
         self._overlays, self.validated = {}, None
@@ -155,7 +181,9 @@ class Results:
         """What the image's overlay would be made from now."""
         source, trained = entry.source, self.trained
         ignored = entry.annotation.digest(only_ignored=True)
-        return Origin(trained.model, source.identity, source.microns_per_pixel, ignored) if trained else None
+        if trained is None:
+            return None
+        return Origin(trained.model, classifier_of(trained.model), source.identity, source.microns_per_pixel, ignored)
 
     def set_prediction(self, entry: ImageEntry, prediction: Prediction, origin: Origin) -> None:
         self._overlays.pop(entry, None)
@@ -178,17 +206,18 @@ class Results:
         return entry in self._overlays and self._overlays[entry][1] == self.origin_for(entry)
 
     @property
-    def lags_painting(self) -> bool:
-        """Whether the current image's overlay has yet to be measured with the labels as they are now."""
+    def lags_measuring(self) -> bool:
+        """Whether the current image's overlay has yet to be measured with the labels and settings as they are now."""
         entry, prediction = self._workspace.current, self.prediction
-        if entry is None or prediction is None or not takes_labels(prediction):
+        if entry is None or prediction is None or self.trained is None:
             return False
-        return (prediction.painted or []) != entry.annotation.regions()
+        lags_labels = takes_labels(prediction) and (prediction.painted or []) != entry.annotation.regions()
+        return lags_labels or prediction.measuring != self.trained.model.measuring
 
     @property
     def overlay_is_stale(self) -> bool:
         entry = self._workspace.current
-        return entry in self._overlays and (self.model_is_stale or self.lags_painting or not self.is_overlaid(entry))
+        return entry in self._overlays and (self.model_is_stale or self.lags_measuring or not self.is_overlaid(entry))
 
     # Validation
 
@@ -199,4 +228,8 @@ class Results:
     @property
     def validation_is_stale(self) -> bool:
         done, workspace = self.validated, self._workspace
-        return done is not None and not (done.lessons == workspace.lessons and workspace.has_settings(done.settings))
+        if done is None:
+            return False
+        return (done.lessons, done.cleaning) != (workspace.lessons, self.cleaning) or not workspace.has_settings(
+            done.settings
+        )

@@ -12,6 +12,7 @@ from ..progress import Progress
 from ..study.formats.region_files import REGION_SUFFIXES
 from ..study.project.records import ImageEntry
 from ..study.table import STUDY_FILE
+from .analysis import Analysis
 from .batch import Batch
 from .checks import Checks
 from .exchange import Exchange
@@ -55,7 +56,8 @@ class Session:
         self.results = results = Results(workspace)
         #: Reads and writes the files that the user asks for, in turn.
         self.files = scheduler.lane()
-        self.toolbox = Toolbox(workspace, scheduler.lane())
+        self.analysis = Analysis(workspace, results, self.files)
+        self.toolbox = Toolbox(workspace, self.analysis, scheduler.lane())
         self.view = OverlayView()
         self.training = Training(workspace, results, scheduler, self.files)
         self.live = LiveUpdate(workspace, results, self.training, scheduler)
@@ -98,6 +100,7 @@ class Session:
             asker.answer(classes[index].name)
         else:
             self.about_to_draw.emit()
+            self.toolbox.set_outlining(False)
             self.workspace.choose_class(classes[index].name)
             self.toolbox.resume()
 
@@ -114,10 +117,15 @@ class Session:
         """Drop the shape being drawn or, if there is none, take back the last answer or the image's last edit."""
         if self.toolbox.draft:
             self.toolbox.drop()
+        elif self.toolbox.outlining:
+            self.analysis.undo()
         elif asker := next((each for each in self.askers if each.can_undo), None):
             asker.undo()
         else:
             self.workspace.undo()
+
+    def redo(self) -> None:
+        (self.analysis if self.toolbox.outlining else self.workspace).redo()
 
     def escape(self) -> None:
         """Drop the shape being drawn, and leave any place that is asked about."""

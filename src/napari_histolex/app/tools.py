@@ -1,6 +1,8 @@
 """Drawing tools: pointer positions in, geometry out. They know neither Qt nor napari."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import dist
 from typing import ClassVar, NamedTuple
 
@@ -9,6 +11,8 @@ from psygnal import Signal
 from shapely.geometry.base import BaseGeometry
 
 from ..progress import Progress
+from ..study.project.records import ImageEntry
+from .analysis import Analysis
 from .scheduler import Jobs
 from .workspace import Workspace
 
@@ -17,6 +21,7 @@ _OUTLINE_WIDTH = 3
 _SNAP_DISTANCE = 8
 _SMOOTHING = 0.5
 BRUSH_SIZES = (4, 200)
+ANALYSIS_COLOR = "#ffe000"
 
 
 class Pointer(NamedTuple):
@@ -28,10 +33,10 @@ class Pointer(NamedTuple):
 
 @dataclass(frozen=True)
 class Draft:
-    """A shape that is still being drawn. `class_name` is None for one that erases."""
+    """A shape that is still being drawn. `color` is None for one that erases labels."""
 
     shape: BaseGeometry
-    class_name: str | None
+    color: str | None
 
 
 class Tool:
@@ -140,13 +145,14 @@ TOOLS: tuple[type[Tool], ...] = (Brush, Wand, Eraser, Polygon, Rectangle, Move)
 
 
 class Toolbox:
-    """The chosen tool and the gesture in progress. Every tool paints through the workspace, so they share its undo."""
+    """The chosen tool and its gesture. Every tool paints labels or, while `outlining`, an analysis region."""
 
     changed = Signal()
     draft_changed = Signal()
 
-    def __init__(self, workspace: Workspace, jobs: Jobs) -> None:
-        self._workspace, self._jobs = workspace, jobs
+    def __init__(self, workspace: Workspace, analysis: Analysis, jobs: Jobs) -> None:
+        self._workspace, self._analysis, self._jobs = workspace, analysis, jobs
+        self.outlining = False
         self.tool: type[Tool] = Move
         #: In screen pixels, so that the brush suits any zoom.
         self.brush_size = 30
@@ -165,6 +171,13 @@ class Toolbox:
             self._drawing_tool = tool
         self.changed.emit()
 
+    def set_outlining(self, outlining: bool) -> None:
+        """The tool is put down, so that no stroke lands on the one when it was meant for the other."""
+        if outlining != self.outlining:
+            self.finish()
+            self.outlining = outlining
+            self.choose(Move)
+
     def resume(self) -> None:
         if self._workspace.current and self.tool is not self._drawing_tool:
             self.choose(self._drawing_tool)
@@ -182,8 +195,7 @@ class Toolbox:
 
     def spread(self, seeds: list[tuple[float, float]], step: float) -> None:
         """Paint the tissue like that at the seeds, on this image and as this class whatever is chosen meanwhile."""
-        workspace, entry = self._workspace, self._workspace.current
-        class_name, tolerance = self._class_name, self.tolerance
+        entry, tolerance = self._workspace.current, self.tolerance
         self.drop()
         if entry is None:
             return
@@ -194,7 +206,7 @@ class Toolbox:
 
             return similar_area(source.open(), seeds, step, tolerance)
 
-        self._jobs.add("Spreading", find, lambda shape: workspace.paint_on(entry, shape, class_name))
+        self._jobs.add("Spreading", find, self._brush(entry))
 
     def press(self, pointer: Pointer) -> None:
         self.gesture = self.gesture or self.tool(self)
@@ -205,12 +217,20 @@ class Toolbox:
             self.gesture.finish()
 
     def sketch(self, shape: BaseGeometry) -> None:
-        self.draft = Draft(shape, self._class_name)
+        self.draft = Draft(
+            shape, ANALYSIS_COLOR if self.outlining else self._workspace.colors.get(self._class_name or "")
+        )
         self.draft_changed.emit()
 
     def commit(self, shape: BaseGeometry) -> None:
-        self._workspace.paint(shape, self._class_name)
+        if entry := self._workspace.current:
+            self._brush(entry)(shape)
         self.drop()
+
+    def _brush(self, entry: ImageEntry) -> Callable[[BaseGeometry], None]:
+        if self.outlining:
+            return self._analysis.brush(entry, self.tool.erases)
+        return partial(self._workspace.paint_on, entry, class_name=self._class_name)
 
     def drop(self) -> None:
         had_draft, self.gesture, self.draft = self.draft is not None, None, None

@@ -1,9 +1,10 @@
 """Training, validating, loading and saving the model."""
 
 from collections.abc import Callable
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from psygnal import Signal
 
@@ -56,10 +57,13 @@ class Training:
         results, borrowed, n_renames = self._results, self._results.borrowed, len(self._workspace.renames)
 
         def use(trained: Trained) -> None:
-            # A model that was loaded meanwhile stays in use.
-            results.set_models(trained, None if results.borrowed is borrowed else results.borrowed)
+            earlier = results.own or results.borrowed
+            is_other = results.borrowed and not (borrowed and borrowed.model.rule is results.borrowed.model.rule)
+            results.set_models(trained, results.borrowed if is_other else None)  # one that was loaded meanwhile stays
             for old, new in self._workspace.renames[n_renames:]:
                 results.follow_rename(old, new)
+            if earlier and (own := results.own):
+                results.set_models(replace(own, model=own.model.measuring_like(earlier.model)), results.borrowed)
             self.succeeded.emit()
 
         self._start("Training", self._train, use)
@@ -71,7 +75,8 @@ class Training:
 
     def validate(self) -> None:
         """Cross-validate on the labels of every image. The model in use stays as it is."""
-        self._start("Validating", _validate, self._results.set_validation)
+        results = self._results
+        self._start("Validating", partial(_validate, results.own, results.cleaning), results.set_validation)
 
     def _start[Result](
         self, title: str, work: Callable[[Study, Settings, str, Progress], Result], on_done: Callable[[Result], object]
@@ -134,9 +139,15 @@ def load_model(path: Path) -> TissueModel:
     return TissueModel.load(path)
 
 
-def _validate(study: Study, settings: Settings, lessons: str, progress: Progress) -> Validated:
+def _validate(
+    own: Trained | None, cleaning: dict[str, Any], study: Study, settings: Settings, lessons: str, progress: Progress
+) -> Validated:
     from ..tissue.validation import cross_validate
     from ..tissue.validation.wording import advice, class_texts, headline
 
-    result = cross_validate(study, settings, progress=progress)
-    return Validated(result, headline(result.scores), class_texts(result.scores), advice(result), lessons, settings)
+    labelled = {each.name: each.name for each in study.labelled_classes}  # which the model may lag behind
+    measuring = own.model.measuring.carried(own.model.classes, labelled) if own else None
+    result = cross_validate(study, settings, measuring=measuring, progress=progress)
+    return Validated(
+        result, headline(result.scores), class_texts(result.scores), advice(result), lessons, settings, cleaning
+    )

@@ -29,6 +29,8 @@ class Workspace:
     images_changed = Signal()
     current_changed = Signal()
     regions_changed = Signal()
+    #: An image's analysis regions or cells are new.
+    analysis_changed = Signal()
     #: `options` was changed by something other than its form.
     options_changed = Signal()
     #: `options` was changed in any way.
@@ -237,14 +239,15 @@ class Workspace:
             return
         if not keep_labels:
             entry.annotation.clear()
-            entry.label = None
+            entry.analysis.clear()
+            entry.label = entry.cells = None
             entry.source = replace(entry.source, microns_per_pixel=None)
         self._give(entry, entry.replacement)
         self._note_images()
         self.show(entry)
 
     def _give(self, entry: ImageEntry, source: ImageSource) -> None:
-        size = (entry.is_labelled and entry.source.microns_per_pixel) or source.microns_per_pixel
+        size = (entry.is_marked and entry.source.microns_per_pixel) or source.microns_per_pixel
         entry.take(replace(source, microns_per_pixel=size))
         entry.replacement = None
 
@@ -266,8 +269,11 @@ class Workspace:
 
     @property
     def has_own_work(self) -> bool:
-        """Whether there are labels or patients beyond those that a sample came with."""
-        return any(each.label or each.patient or each.annotation.can_undo for each in self.images)
+        """Whether there is work beyond the labels that a sample came with."""
+        return any(
+            each.label or each.patient or each.annotation.can_undo or each.analysis.regions or each.cells
+            for each in self.images
+        )
 
     def update_image(self, entry: ImageEntry, source: ImageSource) -> None:
         """Follow a new name, pixel size or pixels. The shape must stay the same."""
@@ -305,7 +311,7 @@ class Workspace:
         self._note_edit()
 
     def _earned_a_place(self) -> set[ImageEntry]:
-        return {entry for entry in self.visitors if entry.is_labelled or entry.patient}
+        return {entry for entry in self.visitors if entry.is_marked or entry.patient}
 
     def choose_image(self, entry: ImageEntry | None) -> None:
         if entry is not self.current:
@@ -358,6 +364,10 @@ class Workspace:
     def redo(self) -> None:
         if self.current and self.current.annotation.redo():
             self._note_edit()
+
+    def note_analysis(self) -> None:
+        self.admit(self._earned_a_place())
+        self.analysis_changed.emit()
 
     def _note_edit(self) -> None:
         if joining := self._earned_a_place():

@@ -28,7 +28,7 @@ from .placement import misplacement
 from .transaction import finish_transaction
 
 STUDY_FILE, CLASS_FILE = "study.csv", "classes.csv"
-ORIGINAL_REGIONS = "original_regions"  # where a project notes the file that a row's regions came from
+ORIGINALS = ("original_regions", "original_analysis")  # where a project notes the files that a row's regions came from
 # Only files with this ending are ever replaced. Other programs' files hold more than Histolex reads from them.
 OWN_REGIONS = ".histolex.geojson"
 STUDY_COLUMNS = {
@@ -108,7 +108,7 @@ class StudyTable:
                     _is_yes(cells.get("class_covers_rest", "no")),
                     cells.get("image_checksum"),
                     file(cells["analysis"]) if "analysis" in cells else None,
-                    {name: text for name, text in own_cells.get(line, {}).items() if name != ORIGINAL_REGIONS},
+                    {name: text for name, text in own_cells.get(line, {}).items() if name not in ORIGINALS},
                 )
             self.rows.append(row)
 

@@ -11,7 +11,7 @@ import shapely
 
 from ...base.errors import HistolexError
 from ...base.files import PathLike
-from ...base.names import header_key, name_key
+from ...base.names import name_key
 from ...sheets.spreadsheet import TABLE_SUFFIXES
 from ...study import Labels, Region, read_image, read_regions
 from ...study.classes import is_ignore
@@ -21,12 +21,10 @@ from ...study.formats.slide_parts import slide_key
 from ...study.formats.zarrs import is_zarr
 from ...study.labels import Regions
 from ...study.masks import Mask
+from ...study.project.cells import cell_column, cell_path
 from ...study.project.images import images_under
-from ...study.table import CLASS_FILE, FileFinder, StudyRow, StudyTable, means_empty, read_classes
+from ...study.table import CLASS_FILE, FileFinder, StudyRow, StudyTable, read_classes
 from ...study.tracing import trace_labels
-from ...tissue.measure.cell_files import CELL_SUFFIXES
-
-_CELL_COLUMNS = ("cells", "detections")
 
 
 @dataclass(frozen=True)
@@ -106,15 +104,10 @@ def find_cases(inputs: Iterable[PathLike]) -> list[Case]:
 
 def _rows(table: Path) -> list[Case]:
     rows, finder = StudyTable(table).scans(), FileFinder()
-    # The same header may stand over a number of cells, which is the user's own column.
-    names = (
-        name for row in rows for name, text in row.others.items() if text.strip('"').lower().endswith(CELL_SUFFIXES)
-    )
-    column = next((name for name in names if header_key(name) in _CELL_COLUMNS), "")
+    column = cell_column(rows)
 
     def case(row: StudyRow) -> Case:
-        text = (others := dict(row.others)).pop(column, "").strip('"').replace("\\", "/")
-        cells = None if means_empty(text) else finder.find(table.parent / text)
+        cells = cell_path((others := dict(row.others)).pop(column, ""), table.parent, finder)
         return Case(
             row.image, row.patient, row.microns_per_pixel, row.regions, table, row.analysis, cells, row.label, others
         )

@@ -11,22 +11,24 @@ import filelock
 
 from ...base.errors import HistolexError
 from ...base.files import atomic_write
-from ...base.names import name_key
+from ...base.names import header_key, name_key
 from ...progress import Progress
 from ..annotation import Annotation
 from ..checksums import checksum
 from ..classes import TissueClass, with_new_classes
 from ..formats.drawings import RegionFile
 from ..formats.image_files import IMAGE_SUFFIXES
-from ..formats.region_files import write_regions
+from ..formats.region_files import read_analysis_regions, write_regions
 from ..formats.scans import split_scan
 from ..frames import Frame
 from ..images import Image
 from ..masks import Mask
 from ..placement import misplacement
-from ..table import CLASS_FILE, OWN_REGIONS, STUDY_COLUMNS, STUDY_FILE, StudyRow, StudyTable
+from ..table import CLASS_FILE, OWN_REGIONS, STUDY_COLUMNS, STUDY_FILE, FileFinder, StudyRow, StudyTable
 from ..tracing import trace_labels
 from ..transaction import finish_transaction, transaction
+from .analysis import AnalysisRegions
+from .cells import CELL_COLUMNS, CellFile, cell_column, cell_path
 from .custody import Custody, free_path
 from .images import file_shows, is_copyable, write_pixels
 from .records import ImageEntry, ImageRecord, ImageSource, Saveable, Snapshot, lessons_digest
@@ -45,8 +47,12 @@ class _Row:
     saved: ImageRecord | None = None
     source: ImageSource | None = None
     checksum: str | None = None
-    regions_file: Path | None = None
+    #: The region files that are this row's alone to replace, under the columns `regions` and `analysis`.
+    files: dict[str, Path] = field(default_factory=dict)
+    cell_file: CellFile | None = None
     copy: Path | None = None
+    #: Whether another program has changed the file that `saved.analysis` was in.
+    lacks_analysis: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,7 @@ class ProjectFolder:
         #: The model that the folder holds.
         self.model: Saveable | None = None
         self._renames_done = 0
+        self._cell_column = ""
 
     def close(self) -> None:
         self.lock.release()
@@ -103,7 +110,8 @@ class ProjectFolder:
     def read(self, progress: Progress, *, in_memory: bool = False) -> Contents:
         """Read the labels and the images' headers. With `in_memory`, images inside the folder no longer need it."""
         table = StudyTable(self._study.path)
-        uses, lines = Counter(row.regions for row in table.rows), {row.line for row in table.rows}
+        uses = Counter(file for row in table.rows for file in (row.regions, row.analysis))
+        lines, finder, self._cell_column = {row.line for row in table.rows}, FileFinder(), cell_column(table.rows)
         self._notes = [cells for line, cells in self._study.lines.items() if line not in lines]
         self._study.assume_written([*(self._study.lines[row.line] for row in table.rows), *self._notes])
         scans = table.scans()
@@ -115,13 +123,23 @@ class ProjectFolder:
             if shares[row.line] > 1:  # each scan gets a row of its own
                 self._study.set(cells := dict(cells), "image", self._reference(row.image))
             entry = self._entry(table, replace(row, image=self._find_image(row.image, cells)), cells)
-            source, file = entry.source, Path(os.path.realpath(row.regions or self.folder))
+            source = entry.source
             if in_memory and not source.missing and source.path and source.path.is_relative_to(self.folder):
                 entry.source = replace(source, data=[source.open().read()], path=None, name=source.path.stem)
-            own = file.name.endswith(OWN_REGIONS) and uses[row.regions] == 1 and file.is_relative_to(self.folder)
-            self._rows[entry] = _Row(
-                cells, entry.record(), entry.source, source.checksum, file if own and not entry.unread else None
-            )
+            if path := cell_path(row.others.get(self._cell_column, ""), self.folder, finder):
+                is_copied = in_memory and path.is_relative_to(self.folder) and path.is_file()
+                entry.cells = CellFile.holding(path.read_bytes()) if is_copied else CellFile(path)
+            files = {
+                column: real
+                for column, file, unread in [
+                    ("regions", row.regions, entry.unread),
+                    ("analysis", row.analysis, entry.analysis.unread),
+                ]
+                if file and not unread and uses[file] == 1
+                if (real := Path(os.path.realpath(file))).name.endswith(OWN_REGIONS)
+                and real.is_relative_to(self.folder)
+            }
+            self._rows[entry] = _Row(cells, entry.record(), entry.source, source.checksum, files, entry.cells)
         used = {name for entry in self._rows for name in (*entry.annotation.areas(), entry.label) if name}
         classes = with_new_classes(table.classes, used)
         self._classes.assume_written(self._classes.rows_for(classes))
@@ -137,6 +155,7 @@ class ProjectFolder:
         with suppress(HistolexError):
             found = ImageSource.read(row.image, row.microns_per_pixel)
         notes, mask, regions, unread = self._study.others(cells), None, [], ""
+        notes.pop(self._cell_column, None)
         image = found.open() if found and row.checksum in (None, found.checksum) else None
         frame = Frame.SQUARE
         try:
@@ -156,7 +175,7 @@ class ProjectFolder:
                     table.doubts += filter(None, [doubt])
         except HistolexError as error:
             unread, notes = str(error), {**notes, "regions": str(row.regions)}
-        if row.analysis:  # the row keeps it when the project is saved elsewhere
+        if (analysis := self._analysis(row.analysis)).unread:  # the row keeps it when the project is saved elsewhere
             notes = {**notes, "analysis": str(row.analysis)}
         own = row.has_own_regions
         # Other programs' regions may overhang their image, whereas ours do only once it is replaced.
@@ -168,11 +187,22 @@ class ProjectFolder:
         entry = ImageEntry(
             source, annotation, row.patient, row.label, row.covers_rest, traced, notes, unread, frame=frame
         )
+        entry.analysis = analysis
         if found and entry.suits(found):
             entry.take(found)
         else:
             entry.replacement = found
         return entry
+
+    def _analysis(self, file: Path | None) -> AnalysisRegions:
+        if file is None:
+            return AnalysisRegions()
+        self.custody.watch(Path(os.path.realpath(file)))
+        try:
+            regions = read_analysis_regions(file)
+        except HistolexError as error:
+            return AnalysisRegions(unread=str(error))
+        return AnalysisRegions(regions, regions.frame or Frame.SQUARE)
 
     def _find_image(self, path: Path, cells: Cells) -> Path:
         """An image outside the folder may have stayed where it was, or have moved along with the folder."""
@@ -198,7 +228,7 @@ class ProjectFolder:
         """Set aside what other programs wrote, so that the next write puts ours back. Returns the copies."""
         changed = self.custody.changed()
         ours = {self._study.path, self._classes.path, self.folder / MODEL_FILE}
-        ours |= {row.regions_file for row in self._rows.values() if row.regions_file}
+        ours |= {file for row in self._rows.values() for file in row.files.values()}
         copies = [self.custody.set_aside(path, "outside") for path in changed if path in ours and path.is_file()]
         for path in changed:
             self.custody.watch(path)
@@ -206,12 +236,15 @@ class ProjectFolder:
             if table.path in changed:
                 table.forget_written()
         for entry, row in self._rows.items():
-            named = Path(os.path.realpath(self.folder / self._study.get(row.cells, "regions")))
-            if named in changed and not entry.unread:
+            if self._named(row, "regions") in changed and not entry.unread:
                 row.saved = row.saved and replace(row.saved, digest="")
+            row.lacks_analysis |= self._named(row, "analysis") in changed and not entry.analysis.unread
         if self.folder / MODEL_FILE in changed:
             self.model = None
         return copies
+
+    def _named(self, row: _Row, column: str) -> Path:
+        return Path(os.path.realpath(self.folder / self._study.get(row.cells, column)))
 
     def write(self, snapshot: Snapshot) -> None:
         """The labels change as one step. Pixels or a model that cannot be written do not hold them up."""
@@ -227,6 +260,7 @@ class ProjectFolder:
         rows = {record: self._row_of(record.entry) for record in snapshot.images}
         for record, row in rows.items():
             attempt(self._write_image, row, record)
+            attempt(self._write_cells, row, record.cells)
         listed = {record: row for record, row in rows.items() if self._study.get(row.cells, "image")}
         self._write_labels(listed, snapshot)
         attempt(self._write_model, snapshot)
@@ -254,34 +288,59 @@ class ProjectFolder:
         redrawn = [
             each for each, row in rows.items() if (each.digest != row.saved.digest if row.saved else each.regions)
         ]
+        outlined = [
+            each
+            for each, row in rows.items()
+            if row.lacks_analysis or each.analysis != (row.saved.analysis if row.saved else ())
+        ]
         relinked = any(row.saved and row.saved.source.identity != each.source.identity for each, row in rows.items())
         with transaction(self.folder) as draft_of, self.custody.writing(draft_of) as draft_for:
             for record in redrawn:
-                # QuPath can open the file on the same image.
-                regions, image = RegionFile(record.regions, frame=record.frame), record.source.data
-                image = image if isinstance(image, Image) and record.source.path else None
-                write_regions(draft_for(self._regions_file(rows[record], record)), regions, snapshot.classes, image)
+                file = draft_for(self._own_file(rows[record], record, "regions"))
+                write_regions(file, RegionFile(record.regions, frame=record.frame), snapshot.classes, _filed(record))
+            for record in outlined:
+                file = draft_for(self._own_file(rows[record], record, "analysis"))
+                regions = RegionFile(record.analysis, frame=record.analysis_frame)
+                write_regions(file, [], image=_filed(record), analysis=regions)
             for record, row in rows.items():
                 self._describe(row, record, names)
-            if redrawn or relinked or self._study.differs([*cells, *self._notes]):  # untouched until an edit
+            if (
+                redrawn or outlined or relinked or self._study.differs([*cells, *self._notes])
+            ):  # untouched until an edit
                 for record, row in rows.items():
-                    self._study.set(row.cells, "image_checksum", row.checksum if record.teaches else None)
+                    self._study.set(row.cells, "image_checksum", row.checksum if record.is_marked else None)
             tables = {self._study: [*cells, *self._notes], self._classes: self._classes.rows_for(snapshot.classes)}
             for table, lines in tables.items():
                 table.write(lines, draft_for)
         for table, lines in tables.items():
             table.assume_written(lines)
         for record, row in rows.items():
-            row.saved = record
+            row.saved, row.lacks_analysis = record, False
 
-    def _regions_file(self, row: _Row, record: ImageRecord) -> Path:
-        if row.regions_file is None:
-            folder, stem = self.folder / "regions", _stem(record.source.name)
-            row.regions_file = free_path(folder, stem, OWN_REGIONS, self.custody.paths)
-            if not self._study.get(row.cells, "original_regions"):
-                self._study.set(row.cells, "original_regions", self._study.get(row.cells, "regions"))
-            self._study.set(row.cells, "regions", self._reference(row.regions_file))
-        return row.regions_file
+    def _own_file(self, row: _Row, record: ImageRecord, column: str) -> Path:
+        """The region file to write for a column, in a folder of the same name."""
+        if column not in row.files:
+            stem, original = _stem(record.source.name), f"original_{column}"
+            row.files[column] = free_path(self.folder / column, stem, OWN_REGIONS, self.custody.paths)
+            if not self._study.get(row.cells, original):
+                self._study.set(row.cells, original, self._study.get(row.cells, column))
+            self._study.set(row.cells, column, self._reference(row.files[column]))
+        return row.files[column]
+
+    def _write_cells(self, row: _Row, cells: CellFile | None) -> None:
+        if cells == row.cell_file:
+            return
+        path = cells and self.folder / "cells" / cells.path  # which leaves an absolute path as it is
+        if path and cells and cells.content is not None:
+            with atomic_write(path) as file:
+                file.write(cells.content)
+        if not self._cell_column:
+            taken = {header_key(name) for each in self._rows for name, text in each.notes.items() if text}
+            if not (free := [name for name in CELL_COLUMNS if name not in taken]):
+                raise HistolexError(f"{STUDY_FILE} has no column free for the cells' files; rename your column cells.")
+            self._cell_column = free[0]
+        self._study.set(row.cells, self._cell_column, path and self._reference(path))
+        row.cell_file = cells
 
     def _write_image(self, row: _Row, record: ImageRecord) -> None:
         source, named = record.source, self._study.get(row.cells, "image")
@@ -290,7 +349,7 @@ class ProjectFolder:
         path, row.checksum = source.path, source.checksum
         if source.missing or (path and (isinstance(source.data, Image) or file_shows(path, source.open()))):
             path = path or self.folder / source.name
-        elif not (record.teaches or record.patient or named):
+        elif not (record.is_marked or record.patient or named):
             return
         elif is_copyable(source.open()):
             path = row.copy = row.copy or free_path(self.folder / "images", _stem(source.name), ".tif")
@@ -344,6 +403,12 @@ class ProjectFolder:
 
     def _reference(self, path: Path) -> str:
         return (path.relative_to(self.folder) if path.is_relative_to(self.folder) else path).as_posix()
+
+
+def _filed(record: ImageRecord) -> Image | None:
+    """The image, if QuPath can open it together with its region files."""
+    image = record.source.data
+    return image if isinstance(image, Image) and record.source.path else None
 
 
 def _stem(name: str) -> str:

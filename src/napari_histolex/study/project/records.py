@@ -17,6 +17,8 @@ from ..frames import Frame
 from ..images import Image
 from ..masks import Mask
 from ..regions import Region, moved_regions
+from .analysis import AnalysisRegions
+from .cells import CellFile
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +84,8 @@ class ImageEntry:
     replacement: ImageSource | None = None
     #: The coordinates of its region file, for as long as there is no image to say where they lie.
     frame: Frame = Frame.SQUARE
+    analysis: AnalysisRegions = field(default_factory=AnalysisRegions)
+    cells: CellFile | None = None
 
     def take(self, source: ImageSource) -> None:
         """Give it these pixels, and bring regions that were read without them into place."""
@@ -92,6 +96,9 @@ class ImageEntry:
                 is_traced = self.mask is not None and self.mask[1] == self.annotation.digest()
                 self.annotation = Annotation(source.shape, moved, apart=True)
                 self.mask = (self.mask[0], self.annotation.digest()) if self.mask and is_traced else None
+        if isinstance(source.data, Image) and self.analysis.frame != Frame.SQUARE:
+            matrix = source.data.matrix_from(self.analysis.frame)
+            self.analysis = AnalysisRegions(moved_regions(self.analysis.regions, matrix))
         self.frame = Frame.SQUARE
         self.annotation.resize(source.shape)
 
@@ -99,10 +106,15 @@ class ImageEntry:
     def is_labelled(self) -> bool:
         return bool(len(self.annotation) or self.label)
 
+    @property
+    def is_marked(self) -> bool:
+        """Whether it has anything that holds only for this picture."""
+        return self.is_labelled or bool(self.analysis.regions or self.cells)
+
     def suits(self, source: ImageSource) -> bool:
         """Whether the labels were made on this file, as far as can be told."""
-        if self.source.checksum or not self.is_labelled:
-            return not self.is_labelled or source.checksum == self.source.checksum
+        if self.source.checksum or not self.is_marked:
+            return not self.is_marked or source.checksum == self.source.checksum
         height, width = self.annotation.extent()
         return height <= source.shape[0] and width <= source.shape[1]
 
@@ -119,6 +131,9 @@ class ImageEntry:
             bool(self.covers_rest and self.label and len(annotation)),
             bool(len(annotation) or (self.label and not self.unread)),
             self.frame,
+            self.analysis.regions,
+            self.analysis.frame,
+            self.cells,
         )
 
 
@@ -137,6 +152,13 @@ class ImageRecord:
     covers_rest: bool
     teaches: bool
     frame: Frame = Frame.SQUARE
+    analysis: tuple[Region, ...] = ()
+    analysis_frame: Frame = Frame.SQUARE
+    cells: CellFile | None = None
+
+    @property
+    def is_marked(self) -> bool:
+        return self.teaches or bool(self.analysis or self.cells)
 
 
 class Saveable(Protocol):

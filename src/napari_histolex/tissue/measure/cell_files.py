@@ -14,15 +14,14 @@ from ...base.errors import HistolexError
 from ...base.files import PathLike, existing_file, read_file
 from ...base.names import header_key
 from ...sheets.rows import detect_encoding
-from ...sheets.spreadsheet import TABLE_SUFFIXES, read_sheet
+from ...sheets.spreadsheet import read_sheet
 from ...study import Image
 from ...study.frames import Frame, nearest_rows
 from ...study.masks import mask_values
+from ...study.project.cells import JSON_SUFFIXES, LABEL_SUFFIXES
 from .cells import Cells
 from .settings import MeasureSettings
 
-_LABEL_SUFFIXES, _JSON_SUFFIXES = (".tif", ".tiff", ".png"), (".geojson", ".json")
-CELL_SUFFIXES = (*TABLE_SUFFIXES, *_JSON_SUFFIXES, *_LABEL_SUFFIXES)
 _MOST_JSON_BYTES, _HEAD_BYTES = 500 << 20, 1 << 17
 # One µ is too little to tell a file's encoding by, so it may come as any other letter.
 _UNIT = r"(?:[(\[]?(?:(?P<microns>[^ -~]+m?|um|microns)|px|pixels)[)\]]?)?"
@@ -60,14 +59,14 @@ def read_cells(path: PathLike, image: Image, settings: MeasureSettings | None = 
     path, settings = existing_file(path, "cell file"), settings or MeasureSettings()
     suffix, measurement = path.suffix.lower(), settings.cell_measurement
     try:
-        if suffix in _LABEL_SUFFIXES:
+        if suffix in LABEL_SUFFIXES:
             if (labels := mask_values(path, by_color=False).squeeze()).shape[:2] != image.file_shape:
                 raise HistolexError("It is not of its image's size; export it at that size.")
             labels = labels if len(labels) == image.shape[0] else labels[nearest_rows(len(labels), image.shape[0])]
             if len(cells := Cells.of_labels(labels)) == 1:
                 raise HistolexError("It has only one number; give each cell a number of its own.")
             return cells
-        if suffix in _JSON_SUFFIXES:
+        if suffix in JSON_SUFFIXES:
             table = _detections(path, measurement)
         else:
             table = read_sheet(path, "cell file") if suffix in (".xlsx", ".xlsm") else _text_table(path, measurement)

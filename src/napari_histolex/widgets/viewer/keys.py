@@ -26,7 +26,7 @@ class Keys:
     """
 
     def __init__(self, viewer: ViewerModel, session: Session, canvas: Canvas) -> None:
-        toolbox, queue, workspace = session.toolbox, session.queue, session.workspace
+        toolbox, queue = session.toolbox, session.queue
         self.labelling: dict[str, Action] = {
             **{str(index + 1): partial(session.choose_class, index) for index in range(CLASS_KEYS)},
             "0": session.choose_ignore,
@@ -35,7 +35,7 @@ class Keys:
         self.ours: dict[str, Action] = {
             **self.labelling,
             "Control-Z": session.undo,
-            "Control-Shift-Z": workspace.redo,
+            "Control-Shift-Z": session.redo,
             "Enter": toolbox.finish,
             "Escape": session.escape,
             "[": partial(toolbox.scale_brush, 1 / _BRUSH_STEP),

@@ -65,7 +65,7 @@ class Painter:
         if drawn != tile:
             self._pictures[tile.step] = tile, (picture := self._draw_regions(tile))
         if draft := self._toolbox.draft:
-            picture, color = picture.copy(), self._workspace.colors.get(draft.class_name or "")
+            picture, color = picture.copy(), draft.color
             _stamp(picture, tile, draft.shape, _packed(color, 200) if color else np.uint32(0))
         return _as_rgba(picture)
 
