@@ -162,17 +162,17 @@ CLINICS = {  # class shares, symptoms, most visits, missing share
 
 
 def coverage(n_tables=20, n_patients=100):
-    """The truth is what the model that was fitted on the whole table scores on 5,000 new patients."""
+    """The truth is what the model that was fitted on the whole table scores on 2,000 new patients."""
     names = SHORTLIST, SAVED, ALL
     for (number, (kind, (shares, n_symptoms, visits, missing))), signal in product(enumerate(CLINICS.items()), (0, 1)):
         found = []
-        for seed in range(n_tables):
+        for seed in range(100, 100 + n_tables):  # other seeds than those that the interval was designed on
             rng = np.random.default_rng([number, signal, seed])
             # Up to four symptoms differ between the classes.
             shifts = signal * rng.uniform(-0.3, 0.3, (len(shares), n_symptoms)) * (np.arange(n_symptoms) < 4)
             clinic = Clinic(rng.uniform(0.32, 0.5, n_symptoms) + shifts, np.array(shares), visits, missing)
             analysis = analyse(clinic.draw(n_patients, rng), compare=False, n_runs=8, seed=seed)
-            new, trial, row = clinic.draw(5000, rng), analysis.trial, []
+            new, trial, row = clinic.draw(2000, rng), analysis.trial, []
             sets = trial.own_sets([0], Progress())
             for name in names:
                 said, estimate = trial.predict(sets[name], new, Progress()), analysis.validation.nested[name].estimate

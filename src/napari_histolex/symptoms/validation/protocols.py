@@ -36,7 +36,8 @@ class Scores:
 
     @property
     def estimate(self) -> Estimate:
-        return as_share(fold_interval(self.accuracies, N_FOLDS, self.predictions.error))
+        # Near chance, two patients who agree by luck each help to classify the other, which doubles the variance.
+        return as_share(fold_interval(self.accuracies, N_FOLDS, np.sqrt(2) * self.predictions.error))
 
     def minus(self, other: Scores) -> Estimate:
         return fold_interval(self.accuracies - other.accuracies, N_FOLDS)
