@@ -110,7 +110,7 @@ def _lengths(analysis: Analysis, figure: Figure, theme: Theme) -> None:
 
 def _chosen(questions: pd.DataFrame, size: int, figure: Figure, theme: Theme) -> None:
     axes = _rows(figure, map(literal, questions["question"]), "% of folds")
-    colors = np.where(questions["order"] <= size, theme.accent, theme.muted)
+    colors = np.where(questions["order"] <= size, theme.accent, theme.muted).tolist()
     axes.hlines(range(len(questions)), 0, questions["% of folds"], colors, linewidth=6)
     axes.set_xlim(0, 100)
 

@@ -46,7 +46,7 @@ class Candidates:
         factor = np.zeros((len(_RIDGES), n_steps, X.shape[1]))
         free, represented = np.ones(X.shape[1], bool), np.zeros(X.shape[1], bool)
         free[self.dropped] = False
-        asked, order = np.zeros(self.basis.max() + 2, int), []
+        asked, order = np.zeros(self.basis.max() + 2, int), list[int]()
         while True:
             gain, plain_gain = np.vecdot(between, between) / variance.clip(min=1e-12)
             tier = np.where(self.basis < 0, 2, represented & (plain_gain < by_chance))

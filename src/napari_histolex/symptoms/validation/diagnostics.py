@@ -91,7 +91,7 @@ class Predictions:
     def _effective_patients(self, rows: np.ndarray) -> float:
         """Kish's number: as if all of a patient's rows were right or wrong together."""
         counts = np.unique(self.patients[rows], return_counts=True)[1]
-        return min(counts.sum() ** 2 / (counts @ counts), counts.sum() / self.n_repeats)
+        return float(np.minimum(counts.sum() ** 2 / (counts @ counts), counts.sum() / self.n_repeats))
 
     def _share(self, hits: np.ndarray, among: np.ndarray) -> Estimate:
         return _exact(hits[among].mean(), self._effective_patients(among)) if among.any() else _UNKNOWN
