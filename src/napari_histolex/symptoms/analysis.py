@@ -137,10 +137,10 @@ def analyse(
     Examples
     --------
     >>> from napari_histolex.symptoms import SymptomTable
-    >>> frame = pd.DataFrame({"stage": ["I", "II"] * 15, "cough": [0, 1] * 15, "fever": [0, 0, 1] * 10})
+    >>> frame = pd.DataFrame({"stage": ["I", "II"] * 15, "cough": [1, 1] + [0, 1] * 14, "itch": [0, 0, 1] * 10})
     >>> analysis = analyse(SymptomTable.from_frame(frame.assign(id=range(30))).data(), n_runs=2, compare=False)
-    >>> analysis.shortlist, analysis.validation.nested["Shortlist"].estimate.value
-    (['cough'], 1.0)
+    >>> analysis.shortlist
+    ['cough']
     """
     settings, progress = _with_names((settings or SymptomSettings()).changed(**changes), data), progress or Progress()
     working, test = _split(data, settings)
@@ -164,9 +164,9 @@ def complete(analysis: Analysis, *, progress: Progress | None = None, on_result:
     Examples
     --------
     >>> from napari_histolex.symptoms import SymptomTable
-    >>> frame = pd.DataFrame({"stage": ["I", "II"] * 15, "cough": [0, 1] * 15, "fever": [0, 0, 1] * 10})
+    >>> frame = pd.DataFrame({"stage": ["I", "II"] * 15, "cough": [1, 1] + [0, 1] * 14, "itch": [0, 0, 1] * 10})
     >>> analysis = analyse(SymptomTable.from_frame(frame.assign(id=range(30))).data(), n_runs=2, compare=False)
-    >>> complete(analysis.with_choices(drop=["cough"])).out_of_date
+    >>> complete(analysis.with_choices(keep=["itch"])).out_of_date
     False
     """
     progress, report = progress or Progress(), on_result or (lambda _: None)

@@ -23,7 +23,7 @@ def result_tables(analysis: Analysis) -> dict[str, ResultTable]:
     --------
     >>> import pandas as pd
     >>> from napari_histolex.symptoms import SymptomTable, analyse
-    >>> frame = pd.DataFrame({"id": range(30), "stage": ["I", "II"] * 15, "cough": [0, 1] * 15})
+    >>> frame = pd.DataFrame({"id": range(30), "stage": ["I", "II"] * 15, "cough": [1, 1] + [0, 1] * 14})
     >>> tables = result_tables(analyse(SymptomTable.from_frame(frame).data(), n_runs=2, compare=False))
     >>> tables["shortlist"].frame["question"].tolist()
     ['cough']

@@ -46,7 +46,7 @@ class Selection(Checked):
     Examples
     --------
     >>> from napari_histolex.symptoms import analyse
-    >>> frame = pd.DataFrame({"id": range(30), "stage": ["I", "II"] * 15, "cough": [0, 1] * 15})
+    >>> frame = pd.DataFrame({"id": range(30), "stage": ["I", "II"] * 15, "cough": [1, 1] + [0, 1] * 14})
     >>> table = SymptomTable.from_frame(frame)
     >>> selection = Selection.of(analyse(table.data(), n_runs=2, compare=False), table)
     >>> selection.predict(pd.DataFrame({"cough": ["yes", "no"]})).patients["predicted"].tolist()
