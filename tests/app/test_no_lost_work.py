@@ -14,9 +14,12 @@ from textures import texture
 
 from napari_histolex import HistolexError, TissueModel
 from napari_histolex.app import autosave
+from napari_histolex.app.checks import Check
 from napari_histolex.app.recovery import recoverable, recovery_root
 from napari_histolex.app.session import Session
 from napari_histolex.study import Region, Window, read_regions, read_study, write_regions
+from napari_histolex.study.project.custody import Custody
+from napari_histolex.study.project.folder import ProjectFolder
 from napari_histolex.study.project.records import ImageSource
 
 LEFT, RIGHT = shapely.box(0, 0, 120, 64), shapely.box(136, 0, 256, 64)
@@ -290,3 +293,70 @@ def test_a_closed_session_leaves_no_thread_and_no_lock(trained):
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("histolex")]
     trained.reopen()
     assert trained.workspace.labelled_areas() == AREAS
+
+
+def held(monkeypatch, owner, name):
+    """Stop the saving thread at a function, as a busy machine may. Gives the events: it is there, and it may go on."""
+    reached, released, function = threading.Event(), threading.Event(), getattr(owner, name)
+
+    def waiting(*arguments, **options):
+        reached.set()
+        released.wait(30)
+        return function(*arguments, **options)
+
+    monkeypatch.setattr(owner, name, waiting)
+    return reached, released
+
+
+def test_a_conflict_is_never_seen_without_its_message(labelled, monkeypatch):
+    reached, released = held(monkeypatch, autosave, "explained")
+    write_regions(regions_file(labelled), [Region(LEFT, "Theirs")])
+    labelled.until(reached.is_set)
+    seen = labelled.projects.has_conflict, bool(labelled.projects.problem)
+    released.set()
+    assert seen == (False, False)
+
+
+@pytest.mark.parametrize("first", ["keep_ours", "take_theirs"])
+def test_a_conflict_takes_one_answer_and_is_not_settled_until_that_is_carried_out(labelled, monkeypatch, first):
+    projects = labelled.projects
+    write_regions(regions_file(labelled), [Region(LEFT, "Theirs")])
+    labelled.until(lambda: projects.has_conflict)
+    reached, released = held(monkeypatch, ProjectFolder, "keep_ours" if first == "keep_ours" else "read")
+    getattr(projects, first)()
+    labelled.until(reached.is_set)
+    seen = projects.has_conflict, projects.settled
+    projects.take_theirs()
+    projects.keep_ours()
+    released.set()
+    labelled.settle()
+    assert seen == (False, False)
+    expected = AREAS if first == "keep_ours" else {"Theirs": LEFT.area}
+    assert labelled.workspace.labelled_areas() == expected
+    assert read_study(labelled.folder).examples[0].class_names == list(expected)
+
+
+def test_a_change_made_while_theirs_is_being_copied_is_asked_about_too(labelled, monkeypatch):
+    write_regions(regions_file(labelled), [Region(LEFT, "Theirs")])
+    labelled.until(lambda: labelled.projects.has_conflict)
+    set_aside = Custody.set_aside
+
+    def overtaken(path, word):
+        copy = set_aside(path, word)
+        write_regions(path, [Region(LEFT, "Later")])
+        return copy
+
+    monkeypatch.setattr(Custody, "set_aside", staticmethod(overtaken))
+    labelled.projects.keep_ours()
+    labelled.settle()
+    assert labelled.projects.has_conflict
+    assert [region.class_name for region in read_regions(regions_file(labelled))] == ["Later"]
+
+
+def test_a_recovery_copy_has_the_checks_too(trained):
+    (trained.folder / "study.csv").unlink()
+    trained.checks.set_checked(trained.workspace.current, True)
+    trained.session.close()
+    (trained.folder,) = recoverable()
+    trained.reopen()
+    assert trained.checks.of(trained.workspace.images[0]) is Check.CURRENT

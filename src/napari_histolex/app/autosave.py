@@ -5,6 +5,7 @@ from concurrent.futures import wait
 from contextlib import suppress
 from pathlib import Path
 from threading import Condition
+from typing import NamedTuple
 
 from psygnal import Signal
 
@@ -20,27 +21,38 @@ from .scheduler import Scheduler, explained
 POLL_SECONDS = 2.0
 
 
+class Trouble(NamedTuple):
+    """Why an attempt failed, and whether that is a question for the user. One value, as two threads use it."""
+
+    problem: str = ""
+    is_conflict: bool = False
+
+
+class _Work(NamedTuple):
+    snapshot: Snapshot
+    files: Mapping[str, bytes]
+
+
 class Autosaver:
     """Writes the latest snapshot. While its folder will not take that, a recovery folder does.
 
     Once the work is written, the recovery folders of the saver that it `supersedes` are deleted.
     """
 
-    #: `problem` or `settled` is new, or an image's file is.
+    #: `trouble` or `settled` is new, or an image's file is.
     changed = Signal()
 
     def __init__(
         self, scheduler: Scheduler, folder: Path, project: ProjectFolder | None, supersedes: Autosaver | None = None
     ) -> None:
         self.folder, self.project = folder, project
-        #: Why the last attempt failed, if it did, and whether that is a question for the user.
-        self.problem, self.has_conflict = "", False
+        self._trouble = Trouble()
         self._scheduler, self._superseded = scheduler, supersedes
         self._rescue: ProjectFolder | None = None
-        self._latest: Snapshot | None = None
-        self._files: Mapping[str, bytes] = {}
-        self._written: Snapshot | None = None
-        self._rescued: Snapshot | None = None
+        self._latest: _Work | None = None
+        self._written: _Work | None = None
+        self._rescued: _Work | None = None
+        #: Set from the user's answer until the attempt that carries it out is over.
         self._on_kept: Callable[[list[Path]], object] | None = None
         self._has_news = self._closing = False
         self._news = Condition()
@@ -49,17 +61,22 @@ class Autosaver:
         self._done = scheduler.run(self._run, self.close)
 
     @property
+    def trouble(self) -> Trouble:
+        """That of the last attempt, unless the user has answered it."""
+        return Trouble() if self._on_kept else self._trouble
+
+    @property
     def settled(self) -> bool:
         """Whether all that was submitted is in the folder."""
-        return self._latest is self._written
+        return not (self._on_kept or self._trouble.is_conflict) and self._latest is self._written
 
     @property
     def is_safe(self) -> bool:
-        return not self.problem or self._rescued is not None
+        return not self._trouble.problem or self._rescued is not None
 
     def submit(self, snapshot: Snapshot, files: Mapping[str, bytes]) -> None:
         """`files` are small ones, by name, to keep in the folder. An empty one is deleted."""
-        self._files, self._latest = files, snapshot
+        self._latest = _Work(snapshot, files)
         self.check()
 
     def check(self) -> None:
@@ -86,51 +103,47 @@ class Autosaver:
             with self._news:
                 self._news.wait_for(lambda: self._has_news, POLL_SECONDS)
                 self._has_news, last = False, self._closing
-            if snapshot := self._latest:
-                before = self.problem, self._written, self._rescued
-                self._attempt(snapshot)
-                replaced = any(record.source.was_replaced for record in snapshot.images)
-                if replaced or before != (self.problem, self._written, self._rescued):
+            if work := self._latest:
+                before, on_kept = (self._trouble, self._written, self._rescued), self._on_kept
+                self._attempt(work, on_kept)
+                if on_kept:
+                    self._on_kept = None
+                replaced = any(record.source.was_replaced for record in work.snapshot.images)
+                if replaced or on_kept or before != (self._trouble, self._written, self._rescued):
                     self._scheduler.post(self.changed.emit)
         for folder in filter(None, (self.project, self._rescue)):
             folder.close()
 
-    def _attempt(self, snapshot: Snapshot) -> None:
+    def _attempt(self, work: _Work, on_kept: Callable[[list[Path]], object] | None) -> None:
         try:
-            self._write(snapshot)
+            project = self.project = self.project or ProjectFolder(self.folder)
+            if on_kept:
+                self._written = None
+                self._scheduler.post(on_kept, project.keep_ours())
+            if work is self._written:
+                project.check()
+            else:
+                _write(project, work)
         except Exception as error:  # this thread must outlive any fault, or later labels would go unsaved
-            self._write_rescue(snapshot)
-            self.has_conflict = isinstance(error, ChangedOutside)
-            self.problem = self.problem if str(error) in self.problem and self.problem else explained(error)
+            self._write_rescue(work)
+            known = self._trouble.problem
+            problem = known if known and str(error) in known else explained(error)
+            self._trouble = Trouble(problem, isinstance(error, ChangedOutside))
         else:
             self._drop_copies()
-            self.problem, self.has_conflict, self._written = "", False, snapshot
+            self._trouble, self._written = Trouble(), work
 
-    def _write(self, snapshot: Snapshot) -> None:
-        project = self.project = self.project or ProjectFolder(self.folder)
-        if on_kept := self._on_kept:
-            self._scheduler.post(on_kept, project.keep_ours())
-            self._on_kept = self._written = None
-        if snapshot is self._written:
-            project.check()
-            return
-        project.write(snapshot)
-        for name, content in self._files.items():
-            _keep(self.folder / name, content)
-        if is_recovery(self.folder):
-            project.drop_unused_copies(snapshot)
-
-    def _write_rescue(self, snapshot: Snapshot) -> None:
+    def _write_rescue(self, work: _Work) -> None:
         """The user's own disk may have room when the project's is full, unplugged or contested."""
-        if snapshot is self._rescued or not snapshot.images:
+        if work is self._rescued or not work.snapshot.images:
             return
         try:
             self._rescue = self._rescue or ProjectFolder(new_recovery_folder())
-            self._rescue.write(snapshot)
-            self._rescued = snapshot
+            _write(self._rescue, work)
+            self._rescued = work
         except Exception as error:
             self._rescued = None
-            if self._closing or not self.problem:
+            if self._closing or not self._trouble.problem:
                 explained(error)
 
     def _drop_copies(self) -> None:
@@ -145,6 +158,14 @@ class Autosaver:
             if is_recovery(earlier.folder):
                 _discard(earlier.folder)
             self._superseded = None
+
+
+def _write(project: ProjectFolder, work: _Work) -> None:
+    project.write(work.snapshot)
+    for name, content in work.files.items():
+        _keep(project.folder / name, content)
+    if is_recovery(project.folder):
+        project.drop_unused_copies(work.snapshot)
 
 
 def _keep(path: Path, content: bytes) -> None:

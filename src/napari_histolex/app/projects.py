@@ -12,7 +12,7 @@ from ..progress import Progress
 from ..study.project.folder import MODEL_FILE, Contents, ProjectFolder
 from ..study.project.records import Snapshot
 from ..study.table import STUDY_FILE
-from .autosave import Autosaver
+from .autosave import Autosaver, Trouble
 from .checks import Checks, read_checks
 from .recent import note_recent
 from .recovery import discard_recovery, is_recovery, new_recovery_folder, recoverable
@@ -37,7 +37,8 @@ class Projects:
         self.recoverable = recoverable()
         self._saver: Autosaver | None = None
         self._closing: list[Autosaver] = []
-        self._paused = False
+        self._paused = self._is_rereading = False
+        self.jobs.changed.connect(self._note_reread)
         edits = (
             workspace.classes_changed,
             workspace.images_changed,
@@ -59,12 +60,16 @@ class Projects:
 
     @property
     def problem(self) -> str:
-        return self._saver.problem if self._saver else ""
+        return self._trouble.problem
 
     @property
     def has_conflict(self) -> bool:
-        """Whether saving waits for `take_theirs` or `keep_ours`."""
-        return self._saver is not None and self._saver.has_conflict
+        """Whether saving waits for `take_theirs` or `keep_ours`. The first of them is the answer."""
+        return self._trouble.is_conflict
+
+    @property
+    def _trouble(self) -> Trouble:
+        return self._saver.trouble if self._saver and not self._is_rereading else Trouble()
 
     @property
     def settled(self) -> bool:
@@ -89,15 +94,24 @@ class Projects:
 
     def take_theirs(self) -> None:
         """Read the project again. Edits that it could not take stay in a recovery folder."""
-        if self.folder:
+        if self.folder and self.has_conflict:
             self._open(self.folder)
+            self._is_rereading = True
+            self.changed.emit()
+
+    def _note_reread(self) -> None:
+        """If the reading failed or was cancelled, the question stands again."""
+        if self._is_rereading and not self.jobs.busy:
+            self._is_rereading = False
+            self.changed.emit()
 
     def keep_ours(self) -> None:
         def report(copies: list[Path]) -> None:
             self.jobs.report(f"The other version is kept as {listed(copy.name for copy in copies)}." * bool(copies))
 
-        if self._saver:
+        if self._saver and self.has_conflict:
             self._saver.keep_ours(report)
+            self.changed.emit()
 
     def _open(self, folder: Path) -> None:
         saver, closing = self._saver, list(self._closing)

@@ -229,9 +229,9 @@ class ProjectFolder:
         changed = self.custody.changed()
         ours = {self._study.path, self._classes.path, self.folder / MODEL_FILE}
         ours |= {file for row in self._rows.values() for file in row.files.values()}
+        seen = {path: checksum(path, whole=True) for path in changed}  # first, so that a later change is noticed
         copies = [self.custody.set_aside(path, "outside") for path in changed if path in ours and path.is_file()]
-        for path in changed:
-            self.custody.watch(path)
+        self.custody.paths |= seen
         for table in (self._study, self._classes):
             if table.path in changed:
                 table.forget_written()
