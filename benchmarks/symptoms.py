@@ -35,7 +35,6 @@ TABLES = {
     "diabetes_data_upload.csv": "class",
     "hcc-data.txt": "1_survives_0_dies",
     "cirrhosis.csv": "Stage",
-    "HCV-Egy-Data.csv": "Baselinehistological staging",
 }
 # Only calls that the first release has too. A small table goes first, for the imports and the kernels.
 ANALYSIS = """
