@@ -53,7 +53,7 @@ contributions:
     - command: napari-histolex.write_layer
       display_name: regions or overlay
       layer_types: ["image?", "labels?", "shapes?"]
-      filename_extensions: [".geojson", ".tif", ".tiff", ".csv", ".png"]
+      filename_extensions: [".geojson", ".tif", ".tiff", ".ome.tif", ".csv", ".png", ".svg", ".pdf"]
   widgets:
     - command: napari-histolex.workbench
       display_name: Tissue workbench

@@ -1,7 +1,7 @@
 """How the prediction is shown. It knows neither Qt nor napari."""
 
 from dataclasses import dataclass
-from math import floor
+from math import floor, inf
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,7 +48,7 @@ class ResponseMap:
 class OverlayView:
     #: `map` is new.
     map_changed = Signal()
-    #: `cutoff` or `shows_patches` is new.
+    #: `cutoff`, `shows_patches` or `is_blind` is new.
     classes_changed = Signal()
     legend_changed = Signal()
     marker_changed = Signal()
@@ -63,6 +63,8 @@ class OverlayView:
         #: Whether the classes are those of the model's patches, and not the finer map that is measured.
         self.shows_patches = False
         self.has_legend = True
+        #: Whether nothing may tell the classes, as while a point of an audit is asked.
+        self.is_blind = False
         #: The place being reviewed or explained.
         self.marker: BaseGeometry | None = None
 
@@ -79,12 +81,18 @@ class OverlayView:
             self.shows_patches = shown
             self.classes_changed.emit()
 
+    def set_blind(self, is_blind: bool) -> None:
+        if is_blind != self.is_blind:
+            self.is_blind = is_blind
+            self.classes_changed.emit()
+            self.marker_changed.emit()
+
     def show_legend(self, shown: bool) -> None:
         self.has_legend = shown
         self.legend_changed.emit()
 
     def classes_of(self, prediction: Prediction) -> ShownClasses:
-        return ShownClasses(prediction, self.cutoff, self.shows_patches)
+        return ShownClasses(prediction, inf if self.is_blind else self.cutoff, self.shows_patches)
 
     def mark(self, shape: BaseGeometry | None) -> None:
         if shape is not self.marker:
@@ -120,6 +128,8 @@ class ShownClasses:
 
     def __call__(self, window: Window, step: float) -> np.ndarray:
         prediction, size = self.prediction, self.prediction.cell_size
+        if self.cutoff > 1:
+            return np.zeros(window.shape, np.uint8)
         if self.patches:
             labels = sample_grid(prediction.labels, size, window, step)
         else:

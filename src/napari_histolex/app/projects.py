@@ -1,5 +1,6 @@
 """Keeps a session's work in a project folder, or until it has one in a recovery folder."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,8 @@ from ..progress import Progress
 from ..study.project.folder import MODEL_FILE, Contents, ProjectFolder
 from ..study.project.records import Snapshot
 from ..study.table import STUDY_FILE
+from .audit_files import AuditFile, read_audits
+from .audits import Audits
 from .autosave import Autosaver, Trouble
 from .checks import Checks, read_checks
 from .recent import note_recent
@@ -30,8 +33,10 @@ class Projects:
     #: The folder of the project that has taken the last one's place.
     opened = Signal(Path)
 
-    def __init__(self, workspace: Workspace, results: Results, checks: Checks, scheduler: Scheduler) -> None:
-        self._checks = checks
+    def __init__(
+        self, workspace: Workspace, results: Results, checks: Checks, audits: Audits, scheduler: Scheduler
+    ) -> None:
+        self._checks, self._audits = checks, audits
         self._workspace, self._results, self._scheduler = workspace, results, scheduler
         self.jobs = scheduler.lane()
         self.recoverable = recoverable()
@@ -45,7 +50,7 @@ class Projects:
             workspace.regions_changed,
             workspace.analysis_changed,
         )
-        for signal in (*edits, results.model_changed, checks.changed):
+        for signal in (*edits, results.model_changed, checks.changed, audits.changed):
             signal.connect(self._save)
 
     @property
@@ -86,7 +91,7 @@ class Projects:
 
         def use(project: ProjectFolder) -> None:
             left = self._saver
-            self._take_up(project, Contents([], [], False, False, []), None, {})
+            self._take_up(project, Contents([], [], False, False, []), None, {}, [])
             if left:
                 self.jobs.add("Saving", lambda _: left.wait(), lambda _: self.list_recoverable())
 
@@ -117,7 +122,7 @@ class Projects:
         saver, closing = self._saver, list(self._closing)
         lock = saver.project.lock if saver and saver.project and saver.folder == folder else None
 
-        def work(progress: Progress) -> tuple[ProjectFolder, Contents, Trained | HistolexError | None, dict[str, str]]:
+        def work(progress: Progress) -> Callable[[], None]:
             if not (folder / STUDY_FILE).is_file():
                 raise HistolexError(f"{folder} has no {STUDY_FILE}, so it is no project. To start one there, use New.")
             for each in closing:
@@ -125,12 +130,15 @@ class Projects:
             project = ProjectFolder(folder, lock)
             try:
                 contents = project.read(progress, in_memory=is_recovery(folder))
-                return project, *_with_model(folder / MODEL_FILE, contents, progress), read_checks(folder)
+                audits, problems = read_audits(folder)
+                contents = replace(contents, notes=[*contents.notes, *problems])
+                contents, trained = _with_model(folder / MODEL_FILE, contents, progress)
+                return partial(self._take_up, project, contents, trained, read_checks(folder), audits)
             except BaseException:
                 project.close()
                 raise
 
-        self.jobs.add("Opening the project", work, lambda opened: self._take_up(*opened))
+        self.jobs.add("Opening the project", work, lambda take_up: take_up())
 
     def _take_up(
         self,
@@ -138,6 +146,7 @@ class Projects:
         contents: Contents,
         trained: Trained | HistolexError | None,
         checked: dict[str, str],
+        audits: list[AuditFile],
     ) -> None:
         workspace = self._workspace
         workspace.settling.emit()
@@ -153,6 +162,7 @@ class Projects:
         try:
             workspace.replace_contents(contents.classes, [*contents.entries, *visitors])
             self._checks.restore(checked, contents.entries)
+            self._audits.restore(audits)
             if isinstance(trained, Trained):
                 self._use(trained, contents)
                 project.model = trained.model
@@ -221,7 +231,7 @@ class Projects:
             own, is_current = self._results.own, self._results.own_is_current
             model = own.model if own else None
             snapshot = replace(self._workspace.snapshot(), model=model, model_is_current=is_current)
-            self._saver.submit(snapshot, self._checks.files())
+            self._saver.submit(snapshot, self._checks.files() | self._audits.files())
             self.changed.emit()
         elif self._workspace.has_own_work:
             self._save_into(new_recovery_folder(), None)

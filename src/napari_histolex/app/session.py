@@ -9,10 +9,12 @@ from psygnal import Signal
 from shapely.geometry.base import BaseGeometry
 
 from ..progress import Progress
+from ..study.classes import IGNORE
 from ..study.formats.region_files import REGION_SUFFIXES
 from ..study.project.records import ImageEntry
 from ..study.table import STUDY_FILE
 from .analysis import Analysis
+from .audits import Audits
 from .batch import Batch
 from .checks import Checks
 from .exchange import Exchange
@@ -65,16 +67,25 @@ class Session:
         self.inspector = Inspector(workspace, results, self.training, self.view, scheduler.lane())
         self.exchange = Exchange(workspace, results, self.files)
         self.checks = Checks(workspace, results)
-        self.projects = Projects(workspace, results, self.checks, scheduler)
+        self.audits = Audits(workspace, results, scheduler.lane())
+        self.projects = Projects(workspace, results, self.checks, self.audits, scheduler)
         self.shelf = Shelf(workspace, self.projects.jobs)
         self.thumbnails = Thumbnails(scheduler.lane())
         self.batch = Batch(workspace, results, self.projects, scheduler.lane())
         self.measuring, self.drawing, self.warming, self.commands = (scheduler.lane() for _ in range(4))
         #: The lanes whose progress is shown, the first that is busy at a time.
         self.lanes = [self.training.jobs, self.projects.jobs, self.files, self.batch.jobs, self.queue.jobs]
-        self.lanes += [self.inspector.jobs, self.live.jobs, self.measuring, self.warming, self.commands]
+        self.lanes += [
+            self.audits.jobs,
+            self.inspector.jobs,
+            self.live.jobs,
+            self.measuring,
+            self.warming,
+            self.commands,
+        ]
         #: While one of these has a place selected, choosing a class answers it.
-        self.askers: list[Asker] = [self.queue]
+        self.askers: list[Asker] = [self.audits, self.queue]
+        self.audits.selection_changed.connect(self._visit_point)
         self.queue.selection_changed.connect(self._visit_selected)
         self.toolbox.changed.connect(self._stop_asking_to_draw)
 
@@ -105,6 +116,9 @@ class Session:
             self.toolbox.resume()
 
     def choose_ignore(self) -> None:
+        if self.audits.selected:
+            self.audits.answer(IGNORE)
+            return
         self.workspace.choose_ignore()
         self.choose_class(list(self.workspace.colors).index(self.workspace.active_class))
 
@@ -117,7 +131,7 @@ class Session:
         """Drop the shape being drawn or, if there is none, take back the last answer or the image's last edit."""
         if self.toolbox.draft:
             self.toolbox.drop()
-        elif self.toolbox.outlining:
+        elif self.toolbox.outlining and not self.audits.can_undo:
             self.analysis.undo()
         elif asker := next((each for each in self.askers if each.can_undo), None):
             asker.undo()
@@ -164,9 +178,19 @@ class Session:
         self.view.visited.emit(place)
 
     def _visit_selected(self) -> None:
+        self.audits.select(None)
         if item := self.queue.selected:
             self.toolbox.choose(Move)
             self.visit(item.entry, item.place.geometry)
+        else:
+            self.view.mark(None)
+
+    def _visit_point(self) -> None:
+        self.view.set_blind(bool(kept := self.audits.selected))
+        if kept and kept.entry:
+            if self.toolbox.tool is not Move:
+                self.toolbox.choose(Move)
+            self.visit(kept.entry, kept.point)
         else:
             self.view.mark(None)
 

@@ -271,7 +271,12 @@ class Workspace:
     def has_own_work(self) -> bool:
         """Whether there is work beyond the labels that a sample came with."""
         return any(
-            each.label or each.patient or each.annotation.can_undo or each.analysis.regions or each.cells
+            each.label
+            or each.patient
+            or each.annotation.can_undo
+            or each.analysis.regions
+            or each.cells
+            or each.is_audited
             for each in self.images
         )
 

@@ -86,6 +86,7 @@ class ImageEntry:
     frame: Frame = Frame.SQUARE
     analysis: AnalysisRegions = field(default_factory=AnalysisRegions)
     cells: CellFile | None = None
+    is_audited: bool = False
 
     def take(self, source: ImageSource) -> None:
         """Give it these pixels, and bring regions that were read without them into place."""
@@ -109,7 +110,7 @@ class ImageEntry:
     @property
     def is_marked(self) -> bool:
         """Whether it has anything that holds only for this picture."""
-        return self.is_labelled or bool(self.analysis.regions or self.cells)
+        return self.is_labelled or bool(self.analysis.regions or self.cells or self.is_audited)
 
     def suits(self, source: ImageSource) -> bool:
         """Whether the labels were made on this file, as far as can be told."""
@@ -134,6 +135,7 @@ class ImageEntry:
             self.analysis.regions,
             self.analysis.frame,
             self.cells,
+            self.is_audited,
         )
 
 
@@ -155,10 +157,11 @@ class ImageRecord:
     analysis: tuple[Region, ...] = ()
     analysis_frame: Frame = Frame.SQUARE
     cells: CellFile | None = None
+    is_audited: bool = False
 
     @property
     def is_marked(self) -> bool:
-        return self.teaches or bool(self.analysis or self.cells)
+        return self.teaches or bool(self.analysis or self.cells or self.is_audited)
 
 
 class Saveable(Protocol):

@@ -1,13 +1,12 @@
 """The step with the drawing tools."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QMenu, QStackedWidget
 
-from ...app.exchange import Exchange, Export, current_entry
+from ...app.exchange import current_entry
 from ...app.guidance import before_a_model
 from ...app.tools import BRUSH_SIZES, TOOLS, Brush, Move, Wand
 from ...base.errors import HistolexError
@@ -17,11 +16,10 @@ from ..common.panel import Fold
 from ..common.parts import ClassTable, Slider, add_action, button, file_filter, format_pixels, menu_button, row
 from ..viewer.layer_regions import regions_reader, takeable_layers
 from ..viewer.session import ViewerSession
+from .export_button import ExportButton
 from .step import Page, Step
 
 _TOOLS_ACROSS = 3
-_FORMATS = {".geojson": "GeoJSON for QuPath", ".tif": "label TIFF", ".csv": "CSV table", ".png": "picture with legend"}
-_SUBJECTS: dict[str, Callable[[Exchange], Export]] = {"Regions": Exchange.regions, "Overlay": Exchange.overlay}
 
 
 class LabelStep(Step):
@@ -94,9 +92,9 @@ class ExchangeButtons(Page):
         tip = "Add regions from QuPath (GeoJSON), ASAP or ImageScope (XML) to this image."
         self.import_button = button("From a file…", tip, partial(session.attempt, self._import))
         self.take_button = menu_button("From a layer", "Take in a Labels or Shapes layer.", self._fill_layers)
-        tip = "Save this image's regions or overlay for other programs."
-        self.export_button = menu_button("Export", tip, self._fill_exports)
-        self.add(row(self.import_button, self.take_button, self.export_button))
+        exports = ExportButton(session)
+        self.export_button = exports.button
+        self.add(row(self.import_button, self.take_button, exports))
 
     def _import(self) -> None:
         entry = current_entry(self.workspace)
@@ -106,23 +104,6 @@ class ExchangeButtons(Page):
         )
         if path := QFileDialog.getOpenFileName(self, "Import regions", folder, kinds)[0]:
             self.session.exchange.import_regions(Path(path))
-
-    def _fill_exports(self, menu: QMenu) -> None:
-        for subject in _SUBJECTS:
-            menu.addSeparator()
-            for suffix, name in _FORMATS.items():
-                add_action(
-                    menu, f"{subject} as {name}…", partial(self.session.attempt, partial(self._export, subject, suffix))
-                )
-
-    def _export(self, subject: str, suffix: str) -> None:
-        exchange = self.session.exchange
-        export, entry = _SUBJECTS[subject](exchange), current_entry(self.workspace)
-        beside = entry.source.path or Path(entry.source.name)
-        suggested = str(beside.parent / f"{beside.stem}_{subject.lower()}{suffix}")
-        if chosen := QFileDialog.getSaveFileName(self, "Export", suggested, f"{_FORMATS[suffix]} (*{suffix})")[0]:
-            path = Path(chosen if chosen.lower().endswith((suffix, ".tiff", ".json")) else chosen + suffix)
-            exchange.export(export, path)
 
     def _fill_layers(self, menu: QMenu) -> None:
         for layer in (layers := takeable_layers(self.session.viewer)):

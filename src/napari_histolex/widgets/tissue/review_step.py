@@ -8,6 +8,7 @@ from ...app.scope import Scope, is_large, is_partial
 from ...app.tools import Move
 from ..common.parts import Slider, button, chooser, row, switch
 from ..viewer.session import ViewerSession
+from .export_button import ExportButton
 from .queue_page import QueuePage
 from .step import Page, Step
 from .why_page import WhyPage
@@ -100,12 +101,14 @@ class DisplayPage(Page):
         self.scope = chooser("How much of a large image to classify. What is in view comes first.")
         self.scope.addItems([scope.value for scope in Scope])
         self.scope.activated.connect(self._choose_scope)
+        self.exports = ExportButton(session)
         self.add_scrolling(
             row(self.shown, self.outlines, self.legend),
             row(QLabel("Show"), self.maps, grows=self.maps),
             self.opacity,
             self.cutoff,
             row(QLabel("On a slide, classify"), self.scope, grows=self.scope),
+            self.exports,
         )
         self.observe(self._refresh, canvas.changed, view.map_changed, view.classes_changed)
 

@@ -104,12 +104,12 @@ class Canvas:
 
     @property
     def overlay_visible(self) -> bool:
-        return self._is_visible(OVERLAY) or self._is_visible(CONFIDENCE)
+        return self.is_visible(OVERLAY) or self.is_visible(CONFIDENCE)
 
     @property
     def outlined(self) -> bool:
         """Whether the outlines are shown, or will be with the overlay."""
-        return self._is_visible(OUTLINES) or self._outlines_waiting
+        return self.is_visible(OUTLINES) or self._outlines_waiting
 
     def any_layer(self) -> Layer | None:
         """A layer that lies on the current image, to convert positions with."""
@@ -122,7 +122,7 @@ class Canvas:
 
     def toggle_overlay(self) -> None:
         if self.overlay_visible:
-            self._outlines_waiting = self._is_visible(OUTLINES)
+            self._outlines_waiting = self.is_visible(OUTLINES)
             self._set_visible(False, *_PREDICTED)
         else:
             self.reveal_overlay()
@@ -275,7 +275,7 @@ class Canvas:
         self._drawing.drop()
         if entry is None or shown is None or self._is_lazy(OVERLAY):
             return None
-        if (whole := Window.whole(entry.source.shape)).area <= _DRAWN_AT_ONCE:
+        if (whole := Window.whole(entry.source.shape)).area <= _DRAWN_AT_ONCE or self.view.is_blind:
             return shown(whole, 1)
         self._drawing.start("Drawing", lambda _: shown(whole, 1), partial(self._fill_overlay, entry))
         return None
@@ -332,7 +332,7 @@ class Canvas:
     def _on_look_changed(self) -> None:
         self.changed.emit()
 
-    def _is_visible(self, role: str) -> bool:
+    def is_visible(self, role: str) -> bool:
         return role in self.layers and self.layers[role].visible
 
     def _set_visible(self, visible: bool, *roles: str) -> None:

@@ -15,7 +15,7 @@ from .images import ROLE
 
 type Action = Callable[[], object]
 
-CLASS_KEYS = 9
+CLASS_KEYS, CANNOT_TELL_KEY = 9, "X"
 _BRUSH_STEP = 1.25
 
 
@@ -44,6 +44,7 @@ class Keys:
             "O": canvas.toggle_overlay,
             "A": queue.accept,
             "N": queue.next,
+            CANNOT_TELL_KEY: partial(session.audits.answer, None),
         }
         _bind(viewer, {"PageDown": partial(session.step_image, 1), "PageUp": partial(session.step_image, -1)})
         for layer in viewer.layers:

@@ -18,7 +18,7 @@ from ...study.project.records import ImageEntry
 from .rasters import Tile
 
 _FILL_ALPHA = 60
-_MARKER_WIDTH = 2  # pixels of a level
+_MARKER_WIDTH, _CROSS_GAP, _CROSS_REACH = 2, 5, 18  # pixels of a level
 
 
 class _Filled(NamedTuple):
@@ -73,6 +73,8 @@ class Painter:
         self._pictures = {}
 
     def _draw_regions(self, tile: Tile) -> np.ndarray:
+        if self._view.is_blind:
+            return _cross(tile, self._view.marker)
         colors = self._workspace.colors
         labels, edge = _edges(self._fill(_with_margin(tile), list(colors)))
         picture, line = _palette(colors.values(), _FILL_ALPHA)[labels], _palette(colors.values(), 255)
@@ -98,6 +100,19 @@ class Painter:
             _part_of(labels, tile, part)[...] = _rasterize(_by_class(annotation.regions(box)), names, part)
         self._filled[tile.step] = _Filled(tile, labels, regions, names)
         return labels
+
+
+def _cross(tile: Tile, pixel: BaseGeometry | None) -> np.ndarray:
+    """Four arms that point at a pixel, and leave it in sight."""
+    picture = np.zeros(tile.shape, np.uint32)
+    if pixel is not None:
+        x, y = (floor(at / tile.step) for at in pixel.bounds[:2])
+        down, across = np.abs(np.array(tile.rows)[:, None] - y), np.abs(np.array(tile.columns) - x)
+        for rim, color in [(1, "#000000"), (0, "#ffff00")]:
+            first, last = _CROSS_GAP - rim, _CROSS_REACH + rim
+            for aside, along in [(down, across), (across, down)]:
+                picture[(aside <= rim) & ((along >= first) & (along <= last))] = _packed(color, 255)
+    return picture
 
 
 def _with_margin(tile: Tile) -> Tile:

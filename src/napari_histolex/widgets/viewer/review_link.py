@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
+from napari.layers import Layer
 from qtpy.compat import isalive
 from shapely.geometry.base import BaseGeometry
 
@@ -13,6 +14,7 @@ from ...app.overlay_view import reading_at
 from ...app.session import Session
 from ...app.tools import Move
 from .canvas import REGIONS, Canvas
+from .images import ImageLayers
 from .legend import Legend, Line
 
 OUT_OF_DATE, UPDATING = "The overlay is out of date", "Updating the overlay…"
@@ -20,13 +22,17 @@ _VIRIDIS = {"High": "#fde725", "Middle": "#21918c", "Low": "#440154"}
 _LEFT_BUTTON = 1
 _CLICK_SLOP = 4  # screen pixels
 _PLACES_IN_VIEW, _LEAST_IN_VIEW = 10, 240  # and image pixels
+_AROUND_A_POINT = 400  # image pixels in view when an audit begins
 
 
 class ReviewLink:
-    def __init__(self, viewer: ViewerModel, session: Session, canvas: Canvas) -> None:
-        self._viewer, self._session, self._canvas = viewer, session, canvas
+    def __init__(self, viewer: ViewerModel, session: Session, canvas: Canvas, images: ImageLayers) -> None:
+        self._viewer, self._session, self._canvas, self._images = viewer, session, canvas, images
         self._pixel: tuple[float, float] | None = None
         self.legend: Legend | None = None
+        #: While the view is blind, the layers that were hidden for that.
+        self._hidden: list[Layer] | None = None
+        session.view.classes_changed.connect(self._follow_blindness)
         viewer.mouse_drag_callbacks.append(self._on_press)
         viewer.mouse_move_callbacks.append(self._on_move)
         session.view.visited.connect(self._fly)
@@ -35,6 +41,25 @@ class ReviewLink:
             signal.connect(self._write_legend)
         for signal in (session.results.prediction_changed, view.map_changed, view.legend_changed):
             signal.connect(self._write_legend)
+
+    def _follow_blindness(self) -> None:
+        """Our layers go blank by themselves. Any other may be a copy of the overlay, or a mask."""
+        session, entry, camera = self._session, self._session.workspace.current, self._viewer.scene.camera
+        if session.view.is_blind == (self._hidden is not None):
+            return
+        if session.view.is_blind and entry:
+            image = self._images.layer_of(entry)
+            kept = [image, *self._canvas.layers.values()]
+            self._hidden = [each for each in self._viewer.layers if each.visible and each not in kept]
+            for layer in self._hidden:
+                layer.visible = False
+            pixel = dist(*(image.data_to_world((0,) * (image.ndim - 1) + (column,)) for column in (0, 1)))
+            camera.zoom = min(self._viewer.canvas.size) / (_AROUND_A_POINT * pixel)
+        else:
+            for layer in self._hidden or ():
+                layer.visible = True
+            self._hidden = None
+        self._write_legend()
 
     def _pixel_at(self, event: Any) -> tuple[float, float] | None:
         layer = self._canvas.any_layer()
@@ -69,7 +94,7 @@ class ReviewLink:
 
     def _legend_lines(self) -> list[Line]:
         session, view, prediction = self._session, self._session.view, self._session.results.prediction
-        if prediction is None or not self._canvas.overlay_visible:
+        if prediction is None or view.is_blind or not self._canvas.overlay_visible:
             return []
         lines = []
         if view.has_legend and view.map:
@@ -91,4 +116,7 @@ class ReviewLink:
         places = max(_PLACES_IN_VIEW, _LEAST_IN_VIEW / side)
         camera = self._viewer.scene.camera
         camera.center = tuple((first + last) / 2)
-        camera.zoom = min(self._viewer.canvas.size) / (places * dist(first, last) / np.sqrt(2))
+        if self._session.view.is_blind:  # the user's zoom is kept from point to point
+            self._canvas.take_keys()
+        else:
+            camera.zoom = min(self._viewer.canvas.size) / (places * dist(first, last) / np.sqrt(2))

@@ -54,7 +54,8 @@ class ViewerSession(Session):
     def canvas(self) -> Canvas:
         viewer = self.viewer
         canvas = Canvas(viewer, self, self.images)
-        self._pointer, self.review_link = PointerLink(viewer, self.toolbox, canvas), ReviewLink(viewer, self, canvas)
+        self._pointer = PointerLink(viewer, self.toolbox, canvas)
+        self.review_link = ReviewLink(viewer, self, canvas, self.images)
         self.keys = Keys(viewer, self, canvas)
         self.about_to_draw.connect(self.images.turn_to_selected)
         self.live.view_of = self.images.view_of

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
+import shapely
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 from shapely.geometry.base import BaseGeometry
 
@@ -355,8 +356,11 @@ def _geometry(region: Region | BaseGeometry | None) -> BaseGeometry | None:
 
 
 def _digest(region: Region | BaseGeometry | None) -> str:
-    geometry = _geometry(region)
-    return "" if geometry is None else hashlib.blake2b(geometry.normalize().wkb, digest_size=12).hexdigest()
+    """Saving and reading a region may change its last digits. The odd offset keeps round numbers from a tie."""
+    if (geometry := _geometry(region)) is None:
+        return ""
+    corners = np.rint(shapely.get_coordinates(geometry) * 64 + 0.123).astype("<i8")
+    return hashlib.blake2b(np.unique(corners, axis=0).tobytes(), digest_size=12).hexdigest()
 
 
 def _table(estimates: Mapping[str, Estimate], name: str, value: str) -> pd.DataFrame:
