@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import PIL.Image
@@ -6,7 +8,7 @@ import pytest
 import shapely
 from textures import texture
 
-from napari_histolex import HistolexError
+from napari_histolex import HistolexError, TissueModel
 from napari_histolex.app import autosave
 from napari_histolex.app.recovery import recoverable
 from napari_histolex.app.session import Session
@@ -15,6 +17,7 @@ from napari_histolex.study import Region, read_analysis_regions, read_image, wri
 from napari_histolex.study.project.cells import CellFile
 
 BED, SPOT = shapely.box(20, 0, 200, 60), shapely.box(100, 10, 140, 40)
+FORMAT_1 = Path(__file__).parents[1] / "fixtures/format_1/pooled.histolex"
 DRAWN = {"Region 1": BED.area, "Hot spot": SPOT.area}
 
 
@@ -141,3 +144,15 @@ def test_an_import_of_labels_brings_its_analysis_regions_once(desk, tmp_path):
     desk.analysis.import_file(file)
     desk.settle()
     assert areas(desk.analysis.regions) == {"A-1": BED.area, "Tumour": SPOT.area}
+
+
+def test_a_format_1_model_takes_its_claims_from_the_projects_labels_and_its_file_stays(desk):
+    desk.session.close()
+    classes = TissueModel.load(shutil.copy(FORMAT_1, file := desk.folder / "model.histolex")).classes
+    desk.reopen()
+    assert desk.results.prediction.claims is None
+    for name, left in zip(classes, range(0, 256, 64), strict=False):
+        desk.workspace.paint(shapely.box(left, 0, left + 60, 64), name)
+    desk.reopen()
+    assert desk.results.prediction.claims == (False,) * len(classes)
+    assert file.read_bytes() == FORMAT_1.read_bytes()

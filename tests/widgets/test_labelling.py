@@ -21,7 +21,7 @@ def test_label_train_and_overlay_on_a_scaled_shifted_rotated_layer(user, tissue,
     image = user.open(tissue, scale=(0.5, 0.5), translate=(40, -70), rotate=30, units="um")
     for index, column in enumerate([45, 160]):
         user.choose_class(index)
-        user.step("Label").brush_size.bar.setValue(100)
+        user.step("Label").tools.brush_size.bar.setValue(100)
         user.drag(image, (30, column), (80, column), (125, column))
     centres = {
         each.class_name: each.geometry.centroid.coords[0] for each in user.workspace.current.annotation.regions()
@@ -34,8 +34,8 @@ def test_label_train_and_overlay_on_a_scaled_shifted_rotated_layer(user, tissue,
     mask = user.results.prediction.to_mask()
     np.testing.assert_array_equal(layers[OVERLAY].data, mask)
     assert (mask == np.where(np.arange(211) < 100, 1, 2)).mean() > 0.9
-    areas = user.step("Measure").areas
-    user.until(lambda: areas.legend.item(0, 2).text().endswith("mm²"))
+    areas = user.step("Measure").figures.areas
+    user.until(lambda: areas.rowCount() and areas.item(0, 2).text().endswith("mm²"))
     assert user.results.prediction.areas()["mm2"].sum() == pytest.approx(157 * 211 * 0.5e-3**2)
     assert user.unfold(user.step("Train").learned).curve.curves
     user.session.view.show_legend(False)
@@ -72,7 +72,7 @@ def test_polygons_keys_and_a_brush_on_a_huge_pyramid(user, qtbot):
     slide = user.open(levels, rgb=True)
     annotation, camera = user.workspace.current.annotation, user.viewer.scene.camera
     zoom = camera.zoom
-    user.click(user.step("Label").tool_buttons[Polygon])
+    user.click(user.step("Label").tools.buttons[Polygon])
     for corner in [(20_000, 20_000), (20_000, 60_000), (60_000, 60_000)]:
         user.drag(slide, corner)
     user.drag(slide, corner, press=QEvent.Type.MouseButtonDblClick)

@@ -78,14 +78,12 @@ def test_a_stroke_shows_when_zoomed_far_out(user, tissue):
 
 def test_areas_lesions_and_the_image_rule(user, trained):
     trained()
-    areas = user.step("Measure").areas
-    user.until(lambda: areas.scope.count() == 3)
-    assert areas.lesions.item(0, 1).text() == "1"
-    pick(areas.scope, "Within region 1 (Tumour)")
-    assert areas.legend.item(0, 1).text() == "100.0%"
-    pick(areas.rule, "Share of a class")
+    figures = user.step("Measure").figures
+    user.until(figures.lesions.rowCount)
+    assert figures.lesions.item(0, 1).text() == "1"
+    pick(user.unfold(figures.ruling.rule), "Share of a class")
     assert user.results.prediction.label == "Tumour"
-    areas.threshold.setValue(90)
+    figures.ruling.threshold.setValue(90)
     assert user.results.prediction.label == "Stroma"
 
 

@@ -63,7 +63,7 @@ def test_the_view_comes_first_and_never_passes_for_the_whole(user, tissue, gate,
     assert user.results.prediction.to_mask()[300, 160] == 2
     measure = user.step("Measure")
     assert measure.hint.text() == PARTIAL
-    assert measure.areas.scope.currentText() == "The classified part"
+    assert measure.figures.scope.box.currentText() == "The classified part"
     session.queue.search()
     user.until(lambda: session.queue.items)
     assert "only the classified part" in session.queue.jobs.message
@@ -91,7 +91,7 @@ def test_the_view_comes_first_and_never_passes_for_the_whole(user, tissue, gate,
     session.live.choose_scope(Scope.WHOLE)
     user.settle()
     assert not is_partial(user.results.prediction)
-    assert measure.areas.verdict.text().startswith("Class of the whole image")
+    assert measure.figures.verdict.text().startswith("Class of the whole image")
     np.testing.assert_array_equal(user.results.prediction.labels, user.results.trained.model.predict(pixels).labels)
 
 
@@ -111,7 +111,7 @@ def test_a_typed_pixel_size_reaches_the_layer_the_overlay_and_the_project(user, 
     layer = user.open(tissue)
     train(user)
     user.settle()
-    note = user.step("Measure").areas.scale_note
+    note = user.step("Measure").figures.note
     user.until(lambda: "no pixel size" in note.text())
     user.type(user.step("Images").details.microns, "0,25")
     user.settle()

@@ -65,5 +65,5 @@ def test_an_unfamiliar_image_shows_its_flag_in_place_of_a_label(user, tissue, mo
     for novelty, verdict in [(0.5, "Class of the whole image: a"), (2.0, "The whole image has no class.")]:
         entry, shown = user.workspace.current, replace(prediction, novelty=np.full((1, 1), novelty))
         user.results.set_prediction(entry, shown, user.results.origin_for(entry))
-        assert step.areas.verdict.text() == verdict
+        assert step.figures.verdict.text() == verdict
     assert step.hint.text() == UNFAMILIAR

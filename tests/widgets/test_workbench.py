@@ -47,12 +47,21 @@ def test_from_an_empty_viewer_to_patients_and_back(new_user, tmp_path, monkeypat
     for patient in ("P1", "P1", "007"):
         user.type(images.details.patient, patient)
         user.key(Qt.Key.Key_PageDown)
+    measure = user.step("Measure")
+    user.type(user.page(measure.settings).ratios.field, "TSR = Stroma / (Tumour + Stroma)")
+    user.click(user.page(measure.regions).new_button)
+    user.type(measure.regions.name, "Bed")
+    user.key(Qt.Key.Key_R)
+    user.drag(user.viewer.layers[0], (4, 96), (60, 160), (124, 224))
     cohort = user.step("Cohort")
     user.settle()
     user.click(cohort.run_button)
     user.until(lambda: cohort.table)
     patients = pd.read_csv(project / "results" / "patients.csv", dtype={"patient": str}).set_index("patient")
     assert patients["Tumour share"].to_dict() == pytest.approx({"P1": 1 / 2, "007": 2 / 3}, abs=0.1)
+    assert patients["TSR"].tolist() == pytest.approx(patients["Stroma share"].tolist())
+    (bed,) = pd.read_csv(project / "results" / "regions.csv").to_dict("records")
+    assert (bed["region"], bed["TSR"]) == ("Bed", pytest.approx(3 / 4, abs=0.1))
     regions, shown = user.workspace.images[0].annotation.regions(), cohort.table.cells.frame
     user.viewer.close()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)  # which the event loop would see to
@@ -66,6 +75,9 @@ def test_from_an_empty_viewer_to_patients_and_back(new_user, tmp_path, monkeypat
     assert images.images.cards[0].detail.endswith("labelled · ✓ checked")
     user.until(lambda: images.images.picture_of(2) is not None)
     assert "up to date" in user.bench.model_bar.state.text()
+    figures = user.step("Measure").figures
+    user.session.visit_region("Bed")
+    user.until(lambda: figures.ratios.text() == f"TSR = {bed['TSR']:.3f}")
     cohort = user.step("Cohort")
     pd.testing.assert_frame_equal(cohort.table.cells.frame, shown)
     assert cohort.hint.text().startswith("Click a row")

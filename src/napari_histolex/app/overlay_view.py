@@ -1,5 +1,6 @@
 """How the prediction is shown. It knows neither Qt nor napari."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import floor, inf
 from typing import TYPE_CHECKING
@@ -8,10 +9,10 @@ import numpy as np
 from psygnal import Signal
 from shapely.geometry.base import BaseGeometry
 
-from ..study import Window
+from ..study import Region, Window
 
 if TYPE_CHECKING:
-    from ..tissue import Prediction
+    from ..tissue import Cells, Prediction
 
 CONFIDENCE = "Confidence"
 
@@ -51,9 +52,12 @@ class OverlayView:
     #: `cutoff`, `shows_patches` or `is_blind` is new.
     classes_changed = Signal()
     legend_changed = Signal()
+    #: `marker`, `outlines`, `cells` or `stained` is new.
     marker_changed = Signal()
     #: A place on the current image that should be brought into view.
     visited = Signal(object)
+    #: An area of it that should fill the view.
+    framed = Signal(object)
 
     def __init__(self) -> None:
         #: Shown in place of the classes' colours.
@@ -67,6 +71,11 @@ class OverlayView:
         self.is_blind = False
         #: The place being reviewed or explained.
         self.marker: BaseGeometry | None = None
+        #: The analysis regions, and the chosen one of them.
+        self.outlines: tuple[tuple[Region, ...], Region | None] = (), None
+        self.cells: Cells | None = None
+        #: Gives the pixels of a window, at a step, that are positive for the stain.
+        self.stained: Callable[[Window, int], np.ndarray] | None = None
 
     def show_map(self, shown: ProbabilityMap | ResponseMap | None) -> None:
         self.map = shown
@@ -99,8 +108,27 @@ class OverlayView:
             self.marker = shape
             self.marker_changed.emit()
 
+    def frame(self, area: BaseGeometry) -> None:
+        if not area.is_empty:
+            self.framed.emit(area)
+
+    def show_outlines(self, regions: tuple[Region, ...], chosen: Region | None) -> None:
+        if (regions, chosen) != self.outlines:
+            self.outlines = regions, chosen
+            self.marker_changed.emit()
+
+    def show_cells(self, cells: Cells | None) -> None:
+        if cells is not self.cells:
+            self.cells = cells
+            self.marker_changed.emit()
+
+    def show_stained(self, stained: Callable[[Window, int], np.ndarray] | None) -> None:
+        self.stained = stained
+        self.marker_changed.emit()
+
     def forget_image(self) -> None:
         self.mark(None)
+        self.show_cells(None)
         if isinstance(self.map, ResponseMap):
             self.show_map(None)
 

@@ -1,6 +1,7 @@
 """Keeps a session's work in a project folder, or until it has one in a recovery folder."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -248,18 +249,21 @@ def _claim(folder: Path) -> ProjectFolder:
 
 
 def _with_model(file: Path, contents: Contents, progress: Progress) -> tuple[Contents, Trained | HistolexError | None]:
-    """A model that the project has no record of is its own if a refit would forget nothing."""
+    """A model that the project has no record of is its own if a refit would forget nothing.
+
+    One of format 1 learns from the labels which classes own empty space, if each of its classes has some.
+    """
     if not file.is_file():
         return contents, None
     try:
         trained = Trained.of(load_model(file))
     except HistolexError as error:
         return contents, error
-    if not contents.model_is_own:
-        present = [entry.record() for entry in contents.entries if not entry.source.missing]
-        try:
-            is_own = trained.model.learned_only_from(Snapshot(contents.classes, present).study(), progress)
-        except HistolexError:
-            is_own = False
-        contents = replace(contents, model_is_own=is_own)
+    model, present = trained.model, [entry.record() for entry in contents.entries if not entry.source.missing]
+    with suppress(HistolexError):
+        if model.record.claims is None or not contents.model_is_own:
+            study = Snapshot(contents.classes, present).study()
+            contents = replace(contents, model_is_own=contents.model_is_own or model.learned_only_from(study, progress))
+            if set(model.classes) <= {each.name for each in study.labelled_classes}:
+                trained = replace(trained, model=model.with_claims_from(study, progress))
     return contents, trained

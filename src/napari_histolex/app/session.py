@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import ClassVar, Protocol
 
+import shapely
 from psygnal import Signal
 from shapely.geometry.base import BaseGeometry
 
@@ -20,12 +21,14 @@ from .checks import Checks
 from .exchange import Exchange
 from .inspector import Inspector
 from .live import LiveUpdate
+from .measurements import Measurements
 from .overlay_view import OverlayView
 from .place_queue import PlaceQueue
 from .projects import Projects
 from .results import Results
 from .scheduler import Scheduler
 from .shelf import Shelf
+from .stain_preview import StainPreview
 from .symptom_actions import SymptomSession
 from .thumbnails import Thumbnails
 from .tools import Move, Tool, Toolbox
@@ -72,22 +75,19 @@ class Session:
         self.shelf = Shelf(workspace, self.projects.jobs)
         self.thumbnails = Thumbnails(scheduler.lane())
         self.batch = Batch(workspace, results, self.projects, scheduler.lane())
-        self.measuring, self.drawing, self.warming, self.commands = (scheduler.lane() for _ in range(4))
+        self.measurements = Measurements(workspace, results, self.analysis, scheduler.lane(), self.files)
+        self.stain_preview = StainPreview(workspace, results, self.view, scheduler)
+        self.drawing, self.warming, self.commands = (scheduler.lane() for _ in range(3))
         #: The lanes whose progress is shown, the first that is busy at a time.
         self.lanes = [self.training.jobs, self.projects.jobs, self.files, self.batch.jobs, self.queue.jobs]
-        self.lanes += [
-            self.audits.jobs,
-            self.inspector.jobs,
-            self.live.jobs,
-            self.measuring,
-            self.warming,
-            self.commands,
-        ]
+        self.lanes += [self.audits.jobs, self.inspector.jobs, self.live.jobs, self.measurements.jobs]
+        self.lanes += [self.warming, self.commands]
         #: While one of these has a place selected, choosing a class answers it.
         self.askers: list[Asker] = [self.audits, self.queue]
         self.audits.selection_changed.connect(self._visit_point)
         self.queue.selection_changed.connect(self._visit_selected)
         self.toolbox.changed.connect(self._stop_asking_to_draw)
+        self.analysis.changed.connect(self._show_outlines)
 
     @cached_property
     def symptoms(self) -> SymptomSession:
@@ -176,6 +176,19 @@ class Session:
             self.workspace.show(entry)
         self.view.mark(place)
         self.view.visited.emit(place)
+
+    def visit_region(self, name: str) -> None:
+        """Choose an analysis region and bring it into view. The empty name stands for the whole image."""
+        self.analysis.choose(name)
+        if region := self.analysis.chosen:
+            self.view.frame(region.geometry)
+
+    def visit_object(self, left: float, top: float, right: float, bottom: float) -> None:
+        self.view.mark(box := shapely.box(left, top, right, bottom))
+        self.view.frame(box)
+
+    def _show_outlines(self) -> None:
+        self.view.show_outlines(self.analysis.regions, self.analysis.chosen)
 
     def _visit_selected(self) -> None:
         self.audits.select(None)

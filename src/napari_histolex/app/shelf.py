@@ -57,13 +57,14 @@ class Shelf:
 
         self._jobs.add("Adding images", work, add)
 
-    def show_file(self, path: Path, microns_per_pixel: float | None) -> None:
+    def show_file(self, path: Path, microns_per_pixel: float | None, then: Callable[[], object] = lambda: None) -> None:
         """Show the image in this file. If the project does not have it, it is only visiting."""
         workspace = self._workspace
 
         def show(source: ImageSource) -> None:
             listed = (entry for entry in workspace.images if entry.source.path == source.path)
             workspace.show(next(listed, None) or workspace.add_image(source, visiting=True))
+            then()
 
         self._jobs.add("Opening the image", lambda _: ImageSource.read(path.resolve(), microns_per_pixel), show)
 

@@ -17,14 +17,15 @@ def demo(
             "--output",
             "-o",
             dir_okay=False,
-            help=f"Write the overlay as a PNG and open no window. With no screen, the default is {_DEFAULT_PICTURE}.",
+            help=f"Write a sample image's overlay as a PNG and open no window. "
+            f"With no screen, the default is {_DEFAULT_PICTURE}.",
         ),
     ] = None,
     screenshot: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Open the window, save a picture of it here, and exit.")
     ] = None,
 ) -> None:
-    """Train on a sample image with model-labelled regions, and show the overlay in napari."""
+    """Open a generated tumour-stroma study in napari, trained and measured, and a sample symptom table."""
     from ..base.errors import HistolexError
 
     obstacle = _obstacle_to_window()

@@ -1,12 +1,18 @@
 """The window that `histolex demo` opens."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import napari
 from qtpy.QtCore import QEventLoop, QTimer
 
+from ..app.batch import RESULTS_FOLDER
+from ..app.recovery import data_folder
 from ..base.errors import HistolexError
+from ..study.sample_study import BED, RATIO, write_sample_study
+from ..study.table import STUDY_FILE
+from .tissue.measure_step import MeasureStep
 from .tissue.workbench import PLUGIN, open_workbench
 from .viewer.session import ViewerSession
 
@@ -14,38 +20,44 @@ LAPTOP_SCREEN = (1366, 768)
 
 
 def start_demo(viewer: napari.Viewer) -> ViewerSession:
-    """Open the sample and the workbench, and start training."""
-    viewer.open_sample(PLUGIN, "colonic_glands")
-    open_workbench(viewer)
-    session = ViewerSession.of(viewer)
-    session.training.train()
+    """Open the sample study, which is kept with any edits for next time, and the symptom sample behind it."""
+    if not ((folder := data_folder() / "sample study") / STUDY_FILE).is_file():
+        folder.mkdir(parents=True, exist_ok=True)
+        write_sample_study(folder)
+    bench = open_workbench(viewer)
+    session, symptoms = bench.session, viewer.window.add_plugin_dock_widget(PLUGIN, "Select symptoms", tabify=True)[1]
+    open_workbench(viewer).go_to(MeasureStep)
+    session.projects.open(folder)
+    settle(lambda: session.projects.jobs.busy)
+    if session.projects.folder == folder and session.results.trained is None:
+        session.training.train()
+        settle(lambda: session.training.jobs.busy)
+    if session.results.trained and not (folder / RESULTS_FOLDER).exists():
+        session.attempt(partial(session.results.set_measuring, ratios=[RATIO], pool_region=BED))
+        session.batch.group_by = "grade"
+        settle(lambda: session.busy)
+        session.batch.run()
+    if session.scheduler.closed.is_set():  # the user has closed the window meanwhile
+        return session
+    session.analysis.choose(BED)
+    viewer.fit_to_view()
+    symptoms.session.open_sample()
     return session
 
 
 def show_demo() -> None:
-    viewer = napari.Viewer(title="Histolex")
-    start_demo(viewer)
-    settle()
-    viewer.fit_to_view()
+    QTimer.singleShot(0, partial(start_demo, napari.Viewer(title="Histolex")))
     napari.run()
-
-
-def overlay_sample(viewer: napari.Viewer) -> ViewerSession:
-    """Start the demo, and wait until its overlay is drawn."""
-    session = start_demo(viewer)
-    settle(lambda: session.busy)
-    if session.results.prediction is None:
-        raise HistolexError(session.training.jobs.message or session.live.jobs.message)
-    viewer.fit_to_view()
-    settle()
-    return session
 
 
 def photograph_demo(path: Path) -> None:
     viewer = napari.Viewer(title="Histolex")
     try:
         viewer.window.resize(*LAPTOP_SCREEN)
-        overlay_sample(viewer)
+        session = start_demo(viewer)
+        settle(lambda: session.busy or session.measurements.jobs.busy or session.batch.jobs.busy)
+        if session.results.prediction is None:
+            raise HistolexError(" ".join(lane.message for lane in session.lanes if lane.failed))
         viewer.screenshot(str(path), canvas_only=False, flash=False)
     finally:
         viewer.close()

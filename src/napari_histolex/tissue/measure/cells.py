@@ -94,6 +94,16 @@ class Cells:
         sums = pd.concat(parts).groupby(level=0).sum()
         return cls.at(sums["x"] / sums["n"] + 0.5, sums["y"] / sums["n"] + 0.5)
 
+    def check_within(self, image_shape: tuple[int, int]) -> None:
+        """Refuse cells that cannot be those of an image of this height and width."""
+        height, width = image_shape
+        outside = np.count_nonzero((self.x < -1) | (self.y < -1) | (self.x > width + 1) | (self.y > height + 1))
+        if outside > _MOST_OUTSIDE * len(self):
+            raise HistolexError(
+                f"{outside:,} of {len(self):,} cells lie outside the image of {width}×{height} pixels; "
+                "check that they are this image's, and that x and y are in its pixels."
+            )
+
     @property
     def scored(self) -> bool:
         return bool((self.grades != Grade.UNSCORED).any())
@@ -107,12 +117,7 @@ class Cells:
 def count_cells(cells: Cells, labels: LabelMap, n_classes: int, spans: Spans) -> np.ndarray:
     """For the whole image and then each shape, the cells on each label, 0 included, with each grade."""
     height, width = labels.image_shape
-    outside = np.count_nonzero((cells.x < -1) | (cells.y < -1) | (cells.x > width + 1) | (cells.y > height + 1))
-    if outside > _MOST_OUTSIDE * len(cells):
-        raise HistolexError(
-            f"{outside:,} of {len(cells):,} cells lie outside the image of {width}×{height} pixels; "
-            "check that they are this image's, and that x and y are in its pixels."
-        )
+    cells.check_within(labels.image_shape)
     rows, columns = cells.y.clip(0, height - 1).astype(np.int64), cells.x.clip(0, width - 1).astype(np.int64)
     kinds = labels.at(rows + 0.5, columns + 0.5).astype(np.intp) * len(Grade) + cells.grades
     order = np.argsort(places := rows * width + columns)

@@ -21,6 +21,18 @@ _HEADING_LETTERS, _MOST_DETAILS = 10, 400
 _TOP = QModelIndex()
 
 
+def rounded(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each column of fractions with four digits in its largest number, or three if that is under 1."""
+    largest = frame.select_dtypes(float).abs().max()
+    return frame.round(
+        {
+            name: max(0, 3 - int(np.log10(top * 1.0001) // 1) - (top < 1))
+            for name, top in largest.items()
+            if 0 < top < np.inf
+        }
+    )
+
+
 class FrameModel(QAbstractTableModel):
     def __init__(self, parent: QTableView, heading_letters: int) -> None:
         super().__init__(parent)

@@ -118,11 +118,11 @@ class Slider(QWidget):
         for widget in (QLabel(title), self.bar, self._number):
             layout.addWidget(widget)
 
-    def show_value(self, value: int) -> None:
+    def show_value(self, value: int, text: str = "") -> None:
         self.bar.blockSignals(True)
         self.bar.setValue(value)
         self.bar.blockSignals(False)
-        self._number.setNum(value)
+        self._number.setText(text or str(value))
 
 
 def keep_room(*widgets: QWidget) -> None:
@@ -230,6 +230,10 @@ class ClassTable(QTableWidget):
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def set_headings(self, headings: Sequence[str]) -> None:
+        self.setColumnCount(len(headings))
+        self.setHorizontalHeaderLabels(headings)
 
     def fill(self, rows: Sequence[tuple[str, Sequence[str]]]) -> None:
         """Show rows of a colour and the text of each column."""

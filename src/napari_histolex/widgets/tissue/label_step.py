@@ -4,22 +4,21 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtWidgets import QFileDialog, QMenu, QStackedWidget
+from qtpy.QtWidgets import QFileDialog, QMenu
 
 from ...app.exchange import current_entry
 from ...app.guidance import before_a_model
-from ...app.tools import BRUSH_SIZES, TOOLS, Brush, Move, Wand
+from ...app.tools import Brush, Move
 from ...base.errors import HistolexError
 from ...study import Region
 from ...study.formats.region_files import REGION_SUFFIXES
 from ..common.panel import Fold
-from ..common.parts import ClassTable, Slider, add_action, button, file_filter, format_pixels, menu_button, row
+from ..common.parts import ClassTable, add_action, button, file_filter, format_pixels, menu_button, row
 from ..viewer.layer_regions import regions_reader, takeable_layers
 from ..viewer.session import ViewerSession
 from .export_button import ExportButton
 from .step import Page, Step
-
-_TOOLS_ACROSS = 3
+from .tool_buttons import ToolButtons
 
 
 class LabelStep(Step):
@@ -28,20 +27,7 @@ class LabelStep(Step):
     def __init__(self, session: ViewerSession) -> None:
         super().__init__(session)
         workspace, toolbox = self.workspace, session.toolbox
-        self.tool_buttons = {
-            tool: button(f"{tool.title} ({tool.key})", tool.hint, partial(session.choose_tool, tool)) for tool in TOOLS
-        }
-        tools = list(self.tool_buttons.values())
-        for each in tools:
-            each.setCheckable(True)
-        tip = "In screen pixels, so zoom in for finer strokes. The keys [ and ] change it."
-        self.brush_size = Slider("Brush size", tip, BRUSH_SIZES, toolbox.resize_brush)
-        tip = "How unlike the place that you point at the wand's area may be."
-        self.tolerance = Slider("Tolerance", tip, (2, 40), toolbox.set_tolerance)
-        self._setting = QStackedWidget()
-        for slider in (self.brush_size, self.tolerance):
-            self._setting.addWidget(slider)
-        self._setting.setFixedHeight(self.brush_size.sizeHint().height() + 4)
+        self.tools = ToolButtons(session)
         self.undo_button = button("Undo", "Take back the last edit (Ctrl+Z).", session.undo)
         self.redo_button = button("Redo", "Make the edit again (Ctrl+Shift+Z).", workspace.redo)
         self.clear_button = button("Clear", "Erase this image's regions. Undo restores them.", workspace.clear_regions)
@@ -50,7 +36,7 @@ class LabelStep(Step):
         self.exchange = ExchangeButtons(session)
         self.amounts = ClassTable(["Labelled so far", "Images", "Area"])
 
-        self.add(*(row(*tools[at : at + _TOOLS_ACROSS]) for at in range(0, len(tools), _TOOLS_ACROSS)), self._setting)
+        self.add(self.tools)
         self.add(row(self.undo_button, self.redo_button, self.clear_button, self.ignore_button))
         self.add_scrolling(Fold("Import and export", self.exchange), self.amounts)
         edits = (workspace.regions_changed, workspace.current_changed)
@@ -66,13 +52,7 @@ class LabelStep(Step):
         return "Paint over what the overlay gets wrong. When it looks right, go on to Review."
 
     def _show_tools(self) -> None:
-        entry, toolbox = self.workspace.current, self.session.toolbox
-        for tool, each in self.tool_buttons.items():
-            each.setChecked(tool is toolbox.tool)
-            each.setEnabled(entry is not None)
-        self.brush_size.show_value(toolbox.brush_size)
-        self.tolerance.show_value(toolbox.tolerance)
-        self._setting.setCurrentWidget(self.tolerance if toolbox.tool is Wand else self.brush_size)
+        entry = self.workspace.current
         self.undo_button.setEnabled(bool(entry and entry.annotation.can_undo) or self.session.queue.can_undo)
         self.redo_button.setEnabled(bool(entry and entry.annotation.can_redo))
         self.clear_button.setEnabled(bool(entry and len(entry.annotation)))

@@ -83,7 +83,7 @@ class Workbench(Dock):
         self.notices.activity.dismiss()
 
     def _leave_the_list(self) -> None:
-        if isinstance(self.step, ImagesStep) and self.session.toolbox.tool is not Move:
+        if isinstance(self.step, ImagesStep | MeasureStep) and self.session.toolbox.tool is not Move:
             self.go_to(LabelStep)
 
     def _take_files(self, paths: list[Path]) -> None:

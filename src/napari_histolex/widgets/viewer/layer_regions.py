@@ -32,13 +32,19 @@ def regions_reader(layer: Layer, image: Layer, viewer: ViewerModel, class_name: 
         read = partial(_from_labels, data, plane, names, class_name)
     else:
         read = partial(list, _from_shapes(layer, viewer, class_name))
+    onto = matrix_onto(image, layer)
+    matrix = [*onto[:2, :2].ravel(), *onto[:2, 2]]
+    return lambda: [Region(shapely.affinity.affine_transform(r.geometry, matrix), r.class_name) for r in read()]
+
+
+def matrix_onto(image: Layer, layer: Layer) -> np.ndarray:
+    """Takes a layer's (x, y, 1) to the image's."""
     # (x, y) from a pixel's corner, to napari's (row, column) from its centre, and back.
     origin, across, down = (
         np.array(image.world_to_data(layer.data_to_world((y - 0.5, x - 0.5))[-2:]))[:-3:-1] + 0.5
         for x, y in [(0, 0), (1, 0), (0, 1)]
     )
-    matrix = [*np.column_stack([across - origin, down - origin]).ravel(), *origin]
-    return lambda: [Region(shapely.affinity.affine_transform(r.geometry, matrix), r.class_name) for r in read()]
+    return np.vstack([np.column_stack([across - origin, down - origin, origin]), [0, 0, 1]])
 
 
 def _stated_classes(layer: Labels | Shapes) -> list[str]:

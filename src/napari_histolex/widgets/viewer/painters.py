@@ -15,10 +15,13 @@ from ...app.tools import Toolbox
 from ...app.workspace import Workspace
 from ...study import Region, rasterize
 from ...study.project.records import ImageEntry
+from .marks import dot_cells, with_outlines
 from .rasters import Tile
 
 _FILL_ALPHA = 60
 _MARKER_WIDTH, _CROSS_GAP, _CROSS_REACH = 2, 5, 18  # pixels of a level
+_POSITIVE = "#ff0000"
+_CELL_COLORS = ("#0050ff", *[_POSITIVE] * 4, "#ffffff")  # by `Grade`
 
 
 class _Filled(NamedTuple):
@@ -80,6 +83,12 @@ class Painter:
         picture, line = _palette(colors.values(), _FILL_ALPHA)[labels], _palette(colors.values(), 255)
         line[0] = _packed("#000000", 255)  # a dark rim tells the user's regions from the prediction's outlines
         picture[edge] = line[labels[edge]]
+        if stained := self._view.stained:
+            picture[stained(tile.window, tile.step) & (self.labels(tile) > 0)] = _packed(_POSITIVE, 190)
+        if cells := self._view.cells:
+            dot_cells(picture, tile, cells, _palette(_CELL_COLORS, 255)[1:])
+        if self._view.outlines[0]:
+            picture = with_outlines(picture, tile, *self._view.outlines)
         if (marker := self._view.marker) is not None:
             for width, color in [(2 * _MARKER_WIDTH, "#000000"), (_MARKER_WIDTH, "#ffffff")]:
                 frame = marker.buffer(width * tile.step, join_style="mitre") - marker

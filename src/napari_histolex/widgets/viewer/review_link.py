@@ -21,7 +21,7 @@ OUT_OF_DATE, UPDATING = "The overlay is out of date", "Updating the overlay…"
 _VIRIDIS = {"High": "#fde725", "Middle": "#21918c", "Low": "#440154"}
 _LEFT_BUTTON = 1
 _CLICK_SLOP = 4  # screen pixels
-_PLACES_IN_VIEW, _LEAST_IN_VIEW = 10, 240  # and image pixels
+_PLACES_IN_VIEW, _AREAS_IN_VIEW, _LEAST_IN_VIEW = 10, 1.5, 240  # and image pixels
 _AROUND_A_POINT = 400  # image pixels in view when an audit begins
 
 
@@ -36,6 +36,7 @@ class ReviewLink:
         viewer.mouse_drag_callbacks.append(self._on_press)
         viewer.mouse_move_callbacks.append(self._on_move)
         session.view.visited.connect(self._fly)
+        session.view.framed.connect(self._frame)
         workspace, view = session.workspace, session.view
         for signal in (canvas.changed, session.live.changed, workspace.classes_changed, workspace.options_edited):
             signal.connect(self._write_legend)
@@ -107,13 +108,16 @@ class ReviewLink:
             lines.append(Line(UPDATING if session.live.updating else OUT_OF_DATE))
         return lines
 
-    def _fly(self, place: BaseGeometry) -> None:
+    def _frame(self, area: BaseGeometry) -> None:
+        self._fly(area, _AREAS_IN_VIEW)
+
+    def _fly(self, place: BaseGeometry, places: float = _PLACES_IN_VIEW) -> None:
         if (layer := self._canvas.select(REGIONS)) is None:
             return
         left, top, right, bottom = np.subtract(place.bounds, 0.5)
         first, last = (np.array(layer.data_to_world(corner)) for corner in [(top, left), (bottom, right)])
         side = dist((top, left), (bottom, right)) / np.sqrt(2)
-        places = max(_PLACES_IN_VIEW, _LEAST_IN_VIEW / side)
+        places = max(places, _LEAST_IN_VIEW / side)
         camera = self._viewer.scene.camera
         camera.center = tuple((first + last) / 2)
         if self._session.view.is_blind:  # the user's zoom is kept from point to point
