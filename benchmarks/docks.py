@@ -1,6 +1,6 @@
 """How quickly the docks answer, in a real 1366×768 window.
 
-xvfb-run -a python benchmarks/docks.py [PART...]    the parts are opening, review, project, regions and symptoms
+xvfb-run -a python benchmarks/docks.py [PART...]    the parts are opening, review, measuring, project, regions, symptoms
 
 A row runs from an action until its result is painted. A stall is the longest gap between the beats of a 10 ms timer, in
 the interface thread's CPU time and by the clock. Repaints are given apart, since without a GPU they are mostly Mesa's.
@@ -23,7 +23,7 @@ from qtpy.QtWidgets import QApplication
 
 # Histolex, and whatever napari does not import itself, is imported late: `opening` has to pay for it.
 PLUGIN = "napari-histolex"
-DOCKS = ["Tissue workbench", "Label regions", "Classify a cohort", "Select symptoms"]
+DOCKS = ["Tissue workbench", "Select symptoms"]
 HEADING = (
     "| Action | s | CPU s | Stall, CPU ms | Stall, ms | Repaint, CPU ms | Target, s |\n|---|---|---|---|---|---|---|"
 )
@@ -95,7 +95,7 @@ def report_worst(title, runs, target=""):
 
 
 def wait_for_kernels(session):
-    run(lambda: None, lambda: not session.scheduler.busy)
+    run(done=partial(idle, session))
 
 
 def window():
@@ -119,10 +119,15 @@ def tissue_docks():
 
 
 def overlaid(session):
-    is_busy = session.training.jobs.busy or session.drawing.busy
+    is_busy = session.training.jobs.busy or session.drawing.busy or session.canvas.is_behind
     return session.results.prediction and not (is_busy or session.results.overlay_is_stale)
 
 
+def idle(session):
+    return not (session.scheduler.busy or session.busy)
+
+
+@cache
 def mosaic(kind):
     import PIL.Image
 
@@ -173,6 +178,8 @@ def open_first(name):
 
 def review(scratch):
     """Three classes, and then twenty, on a 6-megapixel mosaic of lung adenocarcinoma."""
+    from napari_histolex.app.overlay_view import ProbabilityMap
+
     strokes, pixels = squares(65), mosaic("images")
     with tissue_docks() as (viewer, session, _):
         workspace, done = session.workspace, partial(overlaid, session)
@@ -185,8 +192,10 @@ def review(scratch):
             updates = [run(partial(workspace.paint, *stroke), done) for stroke in later]
             report_worst(f"Update after a stroke, {title}", updates, targets[1])
 
-        run(lambda: viewer.add_image(pixels, name="mosaic"))
-        train_and_correct("3 classes", strokes[:15], strokes[15:20], (5, 1))
+        report("Add an image layer", run(lambda: viewer.add_image(pixels, name="mosaic"), partial(idle, session)))
+        train_and_correct("3 classes", strokes[:15], strokes[15:18], (5, 1))
+        report("Show a probability map", run(partial(session.view.show_map, ProbabilityMap()), done))
+        run(partial(session.view.show_map, None))
 
         time_exports(viewer.layers["Overlay"], "the overlay", scratch)
         stopped = []
@@ -203,8 +212,57 @@ def review(scratch):
 
         names = [*CLASSES, *(f"Class {n}" for n in range(4, 21))]
         many = [(shape, names[n % 20]) for n, (shape, _) in enumerate(strokes[20:])]
-        train_and_correct("20 classes", many[:40], many[40:43])
+        train_and_correct("20 classes", many[:40], many[40:42])
         time_steps(viewer, "20 classes")
+
+
+def measuring(scratch):
+    """The Measure step on the 6-megapixel mosaic, at 0.5 µm per pixel."""
+    import shapely
+
+    from napari_histolex.study import Region, write_regions
+    from napari_histolex.study.project.cells import CellFile
+    from napari_histolex.widgets.tissue.measure_step import MeasureStep
+    from napari_histolex.widgets.tissue.workbench import open_workbench
+
+    with tissue_docks() as (viewer, session, projects):
+        workspace, audits = session.workspace, session.audits
+
+        def timed(action):
+            figures = run(action, lambda: idle(session) and projects.settled)
+            if failed := [lane.message for lane in session.lanes if lane.failed]:
+                sys.exit(failed[0])
+            return figures
+
+        timed(lambda: viewer.add_image(mosaic("images"), name="mosaic", scale=(0.5, 0.5), units=("um", "um")))
+        for stroke in squares(15):
+            workspace.paint(*stroke)
+        timed(session.training.train)
+        bench = open_workbench(viewer)
+        report("First figures", timed(partial(bench.go_to, MeasureStep)))
+        step = bench.step
+        for title, change in {
+            "Add a ratio": {"ratios": ["TSR = Stroma / (Tumour + Stroma)"]},
+            "Change the smallest object": {"smallest_object": 100},
+            "Measure a stain": {"stain": "haematoxylin"},
+            "Measure a margin": {"stain": None, "margin_class": "Tumour", "margin_width": 50},
+        }.items():
+            report(title, timed(partial(session.results.set_measuring, **change)))
+        timed(partial(session.results.set_measuring, margin_class=None))
+        discs = [shapely.Point(150 + 300 * (n % 10), 100 + 200 * (n // 10)).buffer(90) for n in range(100)]
+        write_regions(file := scratch / "cores.geojson", [Region(disc, f"Core {n}") for n, disc in enumerate(discs)])
+        report("Import 100 analysis regions", timed(partial(session.analysis.import_file, file)))
+        places = np.random.default_rng(0).uniform(1, (COLUMNS * TILE - 1, ROWS * TILE - 1), (100_000, 2))
+        cells = CellFile.holding("\n".join(["axis-0,axis-1", *(f"{y:.1f},{x:.1f}" for x, y in places)]).encode())
+        report("Count 100,000 cells", timed(partial(session.measurements.take_cells, lambda _: cells)))
+        pages = range(1, step.pages.count())
+        report_worst("Turn to another page", [timed(partial(step.pages.setCurrentIndex, page)) for page in pages])
+
+        report("Begin an audit", timed(partial(audits.begin, 100, None, glass=True)))
+        report_worst("An answer until it is saved", [timed(partial(session.choose_class, n % 3)) for n in range(5)])
+        for n in range(94):
+            session.choose_class(n % 3)
+        report("The audit's result", timed(partial(session.choose_class, 0)))
 
 
 def project(scratch):
@@ -220,7 +278,7 @@ def project(scratch):
         workspace = session.workspace
 
         def saved():
-            return projects.settled and not projects.jobs.busy
+            return projects.settled and not (projects.jobs.busy or session.canvas.is_behind)
 
         for count in (100, 1000):
             (folder := scratch / f"{count} images").mkdir()
@@ -287,7 +345,7 @@ def symptoms(scratch):
     session, workspace = dock.session, dock.workspace
     wait_for_kernels(shared := ViewerSession.of(viewer, layers=False))
 
-    def idle():
+    def finished():
         if session.jobs.failed:
             sys.exit(session.jobs.message)
         return not session.busy
@@ -295,18 +353,18 @@ def symptoms(scratch):
     for patients, columns in [(407, 57), (4070, 57), (407, 570)]:
         simulate(n_patients=patients, n_symptoms=columns).table.to_csv(table := scratch / "table.csv", index=False)
         size = f"{patients:,} patients × {columns} symptoms"
-        report(f"Open {size}", run(partial(session.open, table), idle))
-        report(f"First selection, {size}", run(session.select, lambda: workspace.is_current or idle()))
+        report(f"Open {size}", run(partial(session.open, table), finished))
+        report(f"First selection, {size}", run(session.select, lambda: workspace.is_current or finished()))
         if columns * patients == 407 * 57:  # benchmarks/symptoms.py times the validation of the larger ones
-            report(f"The rest of the run, {size}", run(done=idle))
-        run(session.jobs.cancel, idle)
-        report(f"Move θ, {size}", run(partial(session.set_theta, 0.3), idle))
-        report(f"Export, {size}", run(partial(session.export, scratch / "export"), idle))
+            report(f"The rest of the run, {size}", run(done=finished))
+        run(session.jobs.cancel, finished)
+        report(f"Move θ, {size}", run(partial(session.set_theta, 0.3), finished))
+        report(f"Export, {size}", run(partial(session.export, scratch / "export"), finished))
     shared.close()
     viewer.close()
 
 
-PARTS = {part.__name__: part for part in (opening, review, project, regions, symptoms)}
+PARTS = {part.__name__: part for part in (opening, review, measuring, project, regions, symptoms)}
 
 
 @contextmanager

@@ -37,7 +37,7 @@ class ClassList(Page):
         self.names.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # it would take the number keys
         self.names.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.names.itemClicked.connect(self._choose)
-        self.names.itemDoubleClicked.connect(self._rename)
+        self.names.itemDoubleClicked.connect(self._on_double_click)
         self.add(self.names)
 
         self.add_button = button("Add class", "Add a kind of tissue to tell from the others.", self._add)
@@ -110,7 +110,11 @@ class ClassList(Page):
 
         self._ask_name("", add)
 
-    def _rename(self, *_: object) -> None:
+    def _on_double_click(self, _: QListWidgetItem) -> None:
+        if not self.session.asker:  # else these were two quick answers, and the next number keys would become the name
+            self._rename()
+
+    def _rename(self) -> None:
         name = self.workspace.active_class
         self._ask_name(name, partial(self.workspace.rename_class, name))
 

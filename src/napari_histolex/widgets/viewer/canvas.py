@@ -1,6 +1,6 @@
 """The layers that show the current image's regions and prediction. They hold nothing: deleting one loses no work."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
@@ -48,7 +48,8 @@ def label_colormap(colors: list[str]) -> CyclicLabelColormap:
 class Canvas:
     """Keeps one layer for each role on the current image. One that the user renames, edits or copies becomes theirs.
 
-    The same layers go on to the next image, since napari is slow to add one and slower still to remove it.
+    The same layers go on to the next image, since napari is slow to add one and slower still to remove it. For the
+    same reason they are added one in each turn of the event loop.
     """
 
     #: A layer has come or gone, or its visibility or opacity has changed.
@@ -59,7 +60,7 @@ class Canvas:
     def __init__(self, viewer: ViewerModel, session: Session, images: ImageLayers) -> None:
         workspace, results, toolbox = session.workspace, session.results, session.toolbox
         self._viewer, self._workspace, self._results, self._images = viewer, workspace, results, images
-        self._toolbox, self._drawing, self._post = toolbox, session.drawing, session.scheduler.post
+        self._toolbox, self._drawing = toolbox, session.drawing
         self.layers: dict[str, Layer] = {}
         self.view = session.view
         self._rearranging = False
@@ -70,6 +71,8 @@ class Canvas:
         #: The overlay as it is shown, for a copy of its layer to keep.
         self._shown: ShownClasses | None = None
         self._outlines_waiting = False
+        #: Whether the layer of regions, which has the keys, is to be selected once it is there.
+        self._wants_keys = False
         #: How each role's next layer is made, which is as its last one was left.
         self._options = {role: dict(options) for role, options in _OPTIONS.items()}
         # The layer list must not be changed from inside one of its own events.
@@ -78,6 +81,7 @@ class Canvas:
         self._soon.timeout.connect(self.sync)
 
         workspace.current_changed.connect(self._sync_soon)
+        workspace.dropped.connect(self._sync_soon)
         workspace.current_changed.connect(self.view.forget_image)
         self.view.map_changed.connect(self._show_map)
         self.view.classes_changed.connect(self._redraw_prediction)
@@ -95,7 +99,12 @@ class Canvas:
     @property
     def rearranging(self) -> bool:
         """Whether it is Histolex, and not the user, that is adding, removing and selecting layers."""
-        return self._rearranging or self._images.is_turning or self._soon.isActive()
+        return self._rearranging or self._images.is_turning or self.is_behind
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the layers are yet to be brought in line."""
+        return self._soon.isActive()
 
     @property
     def overlay_role(self) -> str:
@@ -128,9 +137,11 @@ class Canvas:
             self.reveal_overlay()
 
     def reveal_overlay(self) -> None:
-        self.reveal(self.overlay_role)
-        if self._outlines_waiting:
-            self.set_outlined(True)
+        roles = [self.overlay_role, *[OUTLINES] * self._outlines_waiting]
+        self._outlines_waiting = False
+        self._set_visible(True, *roles)
+        if not (self._is_on_current and self.layers.keys() >= set(roles)):
+            self._sync_soon()
 
     def set_outlined(self, outlined: bool) -> None:
         self._outlines_waiting = False
@@ -139,8 +150,11 @@ class Canvas:
             self.reveal(OUTLINES)
         self.changed.emit()
 
-    def sync(self, *, removing: bool = True) -> None:
-        """Bring the layers in line with the current image, restoring any that were deleted."""
+    def sync(self, *, only: Sequence[str] | None = None) -> None:
+        """Bring the layers a step nearer to the current image, restoring any that were deleted. The rest follows soon.
+
+        With `only`, no layer is added but those, and none that the next image may want is removed.
+        """
         self._soon.stop()
         entry, layers = self._workspace.current, self._viewer.layers
         if prediction := self._results.prediction:
@@ -148,19 +162,20 @@ class Canvas:
         selected = layers.selection.active
         selected_role = selected.metadata.get(ROLE) if selected else None
         with self._rearrange():
-            self._images.close_left()
-            self._remove_outlived(removing)
+            self._remove_outlived(removing=only is None)
             if entry is None:
                 self._painter = None
             elif not self._is_on_current:
                 self._turn_to(Painter(self._workspace, self._results, self._toolbox, self.view, entry))
-                selected_role = selected_role or REGIONS  # the layer that has the keys
+                self._wants_keys = not selected_role
             missing = [role for role in self._roles_wanted() if role not in self.layers]
-            if OVERLAY in missing and OUTLINES in missing:  # the window answers between the two
-                missing.remove(OUTLINES)
-                self._post(self.sync)
-            for role in missing:
+            due = [role for role in missing if role in only] if only is not None else missing[:1]
+            for role in due:
                 self._add(role)
+            if due != missing or only is not None:
+                self._sync_soon()
+            if self._wants_keys and REGIONS in self.layers:
+                self._wants_keys, selected_role = False, REGIONS
             if (selected := self.layers.get(selected_role or "", selected)) in layers:
                 layers.selection.active = selected
         self._write_legend()
@@ -170,7 +185,7 @@ class Canvas:
     def reveal(self, role: str) -> Layer | None:
         if role not in self.layers or not self._is_on_current:
             self._options[role]["visible"] = True
-            self.sync()
+            self.sync(only=[role])
         self._set_visible(True, role)
         return self.layers.get(role)
 
@@ -188,11 +203,11 @@ class Canvas:
         finally:
             self._rearranging = before
 
-    def _turn(self) -> None:
+    def _turn(self, has_new_layer: bool) -> None:
         """A project that is being opened shows its first image before it has its model, which will want the layers."""
-        self.sync(removing=False)
-        if self._results.trained is None:
-            self._sync_soon()
+        if not has_new_layer:  # which lies on top, and has taken its turn
+            self.sync(only=())
+        self._sync_soon()
 
     def _sync_soon(self) -> None:
         self._soon.start(0)
@@ -216,7 +231,8 @@ class Canvas:
         kept = [each for role, each in roles if role in lasting and each.multiscale == self._is_lazy(role)]
         # This includes the stand-in that shows a sample's regions until a dock opens.
         outlived = [layer for layer in layers if layer.metadata.get(ROLE, COPY) != COPY and layer not in kept]
-        with layers.batched_update() if outlived else nullcontext():
+        outlived += self._images.outlived() if removing else []
+        with layers.batched_update() if outlived else nullcontext():  # napari collects garbage after each batch
             for layer in outlived:
                 layers.remove(layer)
 
@@ -350,7 +366,7 @@ class Canvas:
         self._set_visible(not self.view.map, OVERLAY)
         self._redraw(CONFIDENCE)
         if self.view.map:
-            self.sync()
+            self.sync(only=[CONFIDENCE])
         self._name_map()
 
     def _show_prediction(self) -> None:
@@ -358,7 +374,7 @@ class Canvas:
             self._sync_soon()
             return
         kept = self.layers.keys() & _PREDICTED if self._is_on_current else ()
-        self.sync()
+        self.sync(only=[OVERLAY])
         self._redraw(*kept)
 
     def _write_legend(self) -> None:

@@ -95,8 +95,8 @@ class ImageLayers:
 
     #: An image layer's transform or units have changed.
     moved = Signal()
-    #: The workspace's `show` has made an image the current one.
-    shown = Signal()
+    #: The workspace's `show` has made an image the current one, and whether it had to add a layer for that.
+    shown = Signal(bool)
 
     def __init__(self, viewer: ViewerModel, workspace: Workspace, jobs: Jobs) -> None:
         self._viewer, self._workspace, self.jobs = viewer, workspace, jobs
@@ -104,6 +104,8 @@ class ImageLayers:
         self._planes: dict[ImageEntry, tuple[int, ...]] = {}
         #: The entries whose layers were made here.
         self._made: set[ImageEntry] = set()
+        #: The layers of images that are no longer in the workspace, until they are removed.
+        self._dropped: set[Image] = set()
         #: True while `show` is adding and hiding layers.
         self.is_turning = False
         for layer in viewer.layers:
@@ -114,7 +116,7 @@ class ImageLayers:
         viewer.layers.events.removed.connect(self._on_removed)
         viewer.dims.events.point.connect(self._follow_plane)
         workspace.showing.connect(self._show)
-        workspace.dropped.connect(self._close_dropped)
+        workspace.dropped.connect(self._forget_dropped)
         if workspace.current and not self.is_open(workspace.current):
             self._show(workspace.current)
 
@@ -132,12 +134,12 @@ class ImageLayers:
             self._fit_if_unlike(before)
 
     def _show(self, entry: ImageEntry) -> None:
-        self.is_turning = True
+        self.is_turning, n_layers = True, len(self._viewer.layers)
         try:
             self._bring_into_view(entry)
         finally:
             self.is_turning = False
-        self.shown.emit()
+        self.shown.emit(len(self._viewer.layers) > n_layers)
         self._viewer.fit_to_view(layers=[self._layers[entry]])
 
     def _bring_into_view(self, entry: ImageEntry) -> None:
@@ -186,18 +188,15 @@ class ImageLayers:
         if entry is self._workspace.current:  # the same pixels stay on screen
             camera.center, camera.zoom = tuple(layer.data_to_world(middle)[-2:]), zoom
 
-    def close_left(self) -> None:
-        """Remove a layer made here if its image is no longer the current one."""
-        for entry in [each for each in self._made if each is not self._workspace.current]:
-            self._viewer.layers.remove(self._layers[entry])
+    def outlived(self) -> list[Image]:
+        """The layers to remove: those of dropped images, and one made here whose image is no longer the current one."""
+        left = [self._layers[each] for each in self._made if each is not self._workspace.current]
+        dropped, self._dropped = self._dropped - set(self._layers.values()), set()
+        return [layer for layer in (*left, *dropped) if layer in self._viewer.layers]
 
-    def _close_dropped(self) -> None:
-        """Remove the layers of images that are no longer in the workspace."""
+    def _forget_dropped(self) -> None:
         listed = {entry for entry in self._workspace.images if not entry.source.missing}
-        dropped = {self._forget(entry) for entry in list(self._layers) if entry not in listed}
-        for layer in dropped - set(self._layers.values()):
-            if layer in self._viewer.layers:
-                self._viewer.layers.remove(layer)
+        self._dropped |= {self._forget(entry) for entry in list(self._layers) if entry not in listed}
 
     def _make_layer(self, entry: ImageEntry) -> None:
         layer, pixels = file_layer(entry.source, self._forget(next(iter(self._made))) if self._made else None)
