@@ -71,7 +71,7 @@ def test_the_pooled_rule_takes_its_widths_from_the_source(model):
     class Grain:
         """How much the pixels of a cell vary down and across."""
 
-        width, margin, emphasis, shifts = 2, 0, np.full((3, 2), 5, np.float32), np.zeros((7, 2), np.float32)
+        width, margin, emphases, shifts = 2, 0, np.full((1, 3, 2), 5, np.float32), np.zeros((7, 2), np.float32)
 
         def describe(self, image, step, cells):
             green = image.read(cells.times(16), step)[..., 1].reshape(cells.shape[0], 16, -1, 16) / np.float32(10)

@@ -18,6 +18,7 @@ from .analysis import Analysis
 from .audits import Audits
 from .batch import Batch
 from .checks import Checks
+from .encoders import Encoders
 from .exchange import Exchange
 from .inspector import Inspector
 from .live import LiveUpdate
@@ -65,6 +66,7 @@ class Session:
         self.toolbox = Toolbox(workspace, self.analysis, scheduler.lane())
         self.view = OverlayView()
         self.training = Training(workspace, results, scheduler, self.files)
+        self.encoders = Encoders(workspace, results, scheduler.lane())
         self.live = LiveUpdate(workspace, results, self.training, scheduler)
         self.queue = PlaceQueue(workspace, results, scheduler.lane())
         self.inspector = Inspector(workspace, results, self.training, self.view, scheduler.lane())
@@ -81,7 +83,7 @@ class Session:
         #: The lanes whose progress is shown, the first that is busy at a time.
         self.lanes = [self.training.jobs, self.projects.jobs, self.files, self.batch.jobs, self.queue.jobs]
         self.lanes += [self.audits.jobs, self.inspector.jobs, self.live.jobs, self.measurements.jobs]
-        self.lanes += [self.warming, self.commands]
+        self.lanes += [self.encoders.jobs, self.warming, self.commands]
         #: While one of these has a place selected, choosing a class answers it.
         self.askers: list[Asker] = [self.audits, self.queue]
         self.audits.selection_changed.connect(self._visit_point)

@@ -8,7 +8,7 @@ from .console import reporting_errors
 from .demo import demo
 from .evaluate import evaluate
 from .symptoms import apply_selection, apply_shortlist, symptoms
-from .tissue import predict, train
+from .tissue import fetch_encoder, predict, teach, train
 
 app = typer.Typer(
     help="Tissue classifiers for histology, from learned dictionaries, and shorter symptom lists.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, train, predict, evaluate, symptoms, apply_selection, apply_shortlist):
+for command in (demo, train, predict, evaluate, teach, fetch_encoder, symptoms, apply_selection, apply_shortlist):
     app.command()(reporting_errors(command))
 
 

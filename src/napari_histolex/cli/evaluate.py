@@ -8,7 +8,7 @@ import typer
 from ..base.errors import HistolexError
 from ..tissue.settings import Settings
 from .console import Encoding, print_text, progress_bar, with_options
-from .tissue import StudyTable, open_study
+from .tissue import StudyTable, fetch_encoder, open_study
 
 _FOLDS = 5
 
@@ -31,6 +31,8 @@ def evaluate(
         raise HistolexError(
             "A saved model has its own settings and needs no folds; leave out those options or --model."
         )
+    if settings.encoder:
+        fetch_encoder(settings.encoder)
     with progress_bar() as progress:
         from ..reports.tissue_export import check_folder, export_evaluation
         from ..tissue import TissueModel, validation

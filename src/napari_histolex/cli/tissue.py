@@ -1,4 +1,4 @@
-"""`histolex train` and `histolex predict`."""
+"""The commands that make and apply tissue models."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +8,7 @@ import typer
 from ..base.errors import HistolexError
 from ..base.files import check_output_folder
 from ..tissue.measure.settings import MeasureSettings
-from ..tissue.settings import Settings
+from ..tissue.settings import SUGGESTED_ENCODER, Settings
 from .console import Encoding, print_text, progress_bar, with_options
 
 if TYPE_CHECKING:
@@ -44,6 +44,8 @@ def train(
     """Train a tissue model on a study."""
     settings = Settings().changed(**changes)
     _check_model_output(output)
+    if settings.encoder:
+        fetch_encoder(settings.encoder)
     with progress_bar() as progress:
         from ..tissue import TissueModel
 
@@ -54,6 +56,42 @@ def train(
     print_text(f"Saved {output}: {settings.rule} rule, classes {', '.join(model.classes)}.")
     if (rule := model.record.image_rule).name != "mean":
         print_text(f"An image is {model.classes[rule.positive]} when its {rule.name} reaches {rule.threshold:.3g}.")
+
+
+def fetch_encoder(
+    name: Annotated[str, typer.Argument(help="A timm model's name, or hf-hub:OWNER/MODEL.")] = SUGGESTED_ENCODER,
+) -> None:
+    """Download a pretrained encoder, for a model that was trained with it elsewhere."""
+    from ..tissue.features import weights
+
+    if size := weights.download_size(name):
+        print_text(f"Downloading the encoder {name}, {size / 1e6:,.0f} MB.")
+    print_text(f"The encoder is in {weights.fetch_encoder(name)}.")
+
+
+def teach(
+    model: Annotated[Path, typer.Argument(help="A model file, usually one with an encoder.")],
+    inputs: Annotated[list[Path], typer.Argument(help="Images, slides, folders of them or study tables.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+) -> None:
+    """Train a plain model, which is quick and needs no torch, on another model's maps of some images."""
+    _check_model_output(output)
+    with progress_bar() as progress:
+        from .. import tissue
+        from ..reports.cohort.cases import find_cases
+        from ..study import Example, Study, read_image
+
+        teacher = tissue.TissueModel.load(model)
+        examples = [
+            Example(
+                read_image(case.path, microns_per_pixel=case.microns_per_pixel),
+                case.labels(teacher.classes),
+                case.patient,
+            )
+            for case in find_cases(inputs)
+        ]
+        tissue.teach(teacher, Study(examples), progress=progress).save(output)
+    print_text(f"Saved {output}.")
 
 
 @with_options(MeasureSettings)

@@ -1,6 +1,7 @@
 from .explanation import atom_response as atom_response
 from .explanation import explain as explain
 from .features.source import FeatureStore as FeatureStore
+from .features.weights import fetch_encoder as fetch_encoder
 from .measure.areas import lesions as lesions
 from .measure.areas import region_areas as region_areas
 from .measure.audit import Audit as Audit
@@ -23,6 +24,7 @@ from .rules.explanations import ResidualExplanation as ResidualExplanation
 from .settings import Settings as Settings
 from .similar import SimilarPatch as SimilarPatch
 from .similar import similar_patches as similar_patches
+from .teaching import teach as teach
 from .validation import Evaluation as Evaluation
 from .validation import LearningCurve as LearningCurve
 from .validation import cross_validate as cross_validate

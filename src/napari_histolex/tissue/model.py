@@ -17,12 +17,13 @@ from ..study.windows import grid_shape
 from .crops import TrainingSet, gather
 from .decision import ImageRule, learn_image_rule, positive_candidates, stated_rule
 from .features.source import FeatureStore
+from .features.weights import fetch_encoder
 from .fingerprints import Fingerprint, copy_codes, fingerprints
 from .folds import group_codes, grouped_folds
 from .glass import ASSUMED_MICRONS_PER_PIXEL, find_glass
 from .grid import Grid
 from .measure.settings import MeasureSettings
-from .model_file import ModelRecord, read_model, write_model
+from .model_file import ArrayReader, ModelRecord, read_model, write_model
 from .prediction import Prediction
 from .provenance import Provenance
 from .resolution import alike, check_size, step_for, usual_pixel_size
@@ -115,7 +116,8 @@ class TissueModel:
         microns_per_pixel
             The pixel size of the images that state none.
         settings, **changes
-            A `Settings`, and any of its fields by name, such as `rule` and `seed`.
+            A `Settings`, and any of its fields by name, such as `rule` and `seed`. An `encoder` that is given by name
+            here is downloaded if need be; one in `settings` never is.
         store
             Keeps the pooled rule's features for `predict` and `refit`.
         """
@@ -129,6 +131,8 @@ class TissueModel:
         stated = _labelled(study)
         study = stated.assuming(microns_per_pixel)
         check_study(study, settings)
+        if settings.encoder and "encoder" in changes:
+            fetch_encoder(settings.encoder, progress.part(0, 0))
         with serial_blas():
             prints = fingerprints(stated.examples, progress.part(0, 0.03, "Reading images"))
             split = _THRESHOLD_FOLDS / (_THRESHOLD_FOLDS + 1.5) if settings.learns_threshold else 0.03
@@ -369,8 +373,27 @@ class TissueModel:
         write_model(path, self.record, self.rule.arrays())
 
     @classmethod
-    def load(cls, path: PathLike) -> TissueModel:
-        return cls(*read_model(path, lambda read, r: RULES[r.settings.rule].load(read, r)))
+    def load(cls, path: PathLike, *, encoder: PathLike | None = None) -> TissueModel:
+        """Open a model file. That downloads nothing and runs nothing, even where the model has an encoder.
+
+        Parameters
+        ----------
+        path
+            The file that `save` wrote.
+        encoder
+            Where the model's encoder is on this machine, if not where it was. It must have the same weights.
+
+        Examples
+        --------
+        >>> TissueModel.load("model.histolex")  # doctest: +SKIP
+        """
+
+        def load(read: ArrayReader, record: ModelRecord) -> TissueModel:
+            if encoder and record.encoder:
+                record = record.model_copy(update={"settings": record.settings.changed(encoder=str(encoder))})
+            return cls(record, RULES[record.settings.rule].load(read, record))
+
+        return read_model(path, load)
 
 
 def warm_up(progress: Progress | None = None) -> None:
@@ -423,6 +446,7 @@ def _fit(
         microns_per_pixel=microns_per_pixel,
         glass_class=data.glass_class,
         claims=data.claims,
+        encoder=rule.encoder,
         image_rule=image_rule,
         provenance=(earlier.record.provenance if earlier else Provenance()).including(study.examples, prints),
         objective=dict(sorted(curves.items())),

@@ -26,6 +26,13 @@ MAX_RECORD_BYTES, MAX_ARRAY_BYTES = 64 << 20, 2 << 30
 type ArrayReader = Callable[[str, tuple[int, ...]], np.ndarray]
 
 
+class EncoderRecord(Checked):
+    """What identifies the weights of `Settings.encoder`."""
+
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    width: int = Field(gt=0)
+
+
 class ModelRecord(Checked):
     """All that a model holds beside its arrays."""
 
@@ -34,6 +41,7 @@ class ModelRecord(Checked):
     microns_per_pixel: float | None = Field(gt=0)  # of the training images, before `settings.downsample`
     glass_class: int | None = Field(ge=0)
     claims: tuple[bool, ...] | None = None  # whether each class's labels cover empty space; format 1 has no record
+    encoder: EncoderRecord | None = None
     format_1: bool = False  # whether it was trained before there was a fine stage
     image_rule: ImageRule = ImageRule()
     measuring: MeasureSettings = MeasureSettings()
@@ -46,6 +54,8 @@ class ModelRecord(Checked):
             raise ValueError("it refers to a class that it does not have")
         if self.claims is not None and len(self.claims) != len(self.classes):
             raise ValueError("it has claims for other classes than its own")
+        if (self.encoder is None) != (self.settings.encoder is None):
+            raise ValueError("its encoder lacks a name or a checksum")
         self.measuring.check([item.name for item in self.classes])
         return self
 
@@ -61,8 +71,8 @@ def write_model(path: PathLike, record: ModelRecord, arrays: Mapping[str, np.nda
             archive.writestr(zipfile.ZipInfo(f"{name}.npy"), buffer.getvalue())
 
 
-def read_model[R](path: PathLike, load: Callable[[ArrayReader, ModelRecord], R]) -> tuple[ModelRecord, R]:
-    """The record, and what `load` makes of the arrays that it calls for."""
+def read_model[R](path: PathLike, load: Callable[[ArrayReader, ModelRecord], R]) -> R:
+    """What `load` makes of the record, and of the arrays that it calls for."""
     path = existing_file(path, "model file")
     try:
         with zipfile.ZipFile(path) as archive:
@@ -78,7 +88,7 @@ def read_model[R](path: PathLike, load: Callable[[ArrayReader, ModelRecord], R])
                     raise ValueError(f"its arrays are over {MAX_ARRAY_BYTES >> 30} GB")
                 return _read_array(archive, name, shape)
 
-            return record, load(read, record)
+            return load(read, record)
     except _Newer, MemoryError:
         raise
     except Exception as error:  # damage fails in the zip, JSON and array readers, each in its own way

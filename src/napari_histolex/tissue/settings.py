@@ -1,14 +1,17 @@
 """The training settings: one source for the defaults, the help, the form and the model file."""
 
 import math
+import os
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from ..base.checked import CheckedSettings
 from ..base.errors import HistolexError
 
 _FINEST = 0.4  # µm; tissue types show at 20×, and 40× costs four times as much
+
+SUGGESTED_ENCODER = "vit_small_patch14_dinov2.lvd142m"
 
 RuleName = Literal["pooled", "residual"]
 ImageRuleName = Literal["mean", "proportion", "cluster"]
@@ -21,6 +24,12 @@ class Settings(CheckedSettings):
         "pooled",
         title="Rule",
         description="pooled: atoms' responses, pooled and read out. residual: the paper's smallest residual.",
+    )
+    encoder: str | None = Field(
+        None,
+        min_length=1,
+        title="Encoder",
+        description=f"Add a pretrained network's features: a timm name such as {SUGGESTED_ENCODER}, or a folder.",
     )
     seed: int = Field(0, ge=0, le=2**31 - 1, title="Seed", description="The same seed gives the same model.")
     resolution: float | None = Field(
@@ -59,6 +68,11 @@ class Settings(CheckedSettings):
         title="Threshold",
         description="The share of tissue, or the patches in one cluster, that makes an image positive; else learned.",
     )
+
+    @field_validator("encoder", mode="before")
+    @classmethod
+    def _as_text(cls, encoder: object) -> object:
+        return os.path.abspath(encoder) if isinstance(encoder, os.PathLike) else encoder  # noqa: PTH100
 
     @property
     def learns_threshold(self) -> bool:

@@ -18,7 +18,9 @@ from .symmetry import WIDTH, Whitening
 
 BLOCK_WIDTH = 64  # principal components kept of a scale's responses
 N_RESTAININGS = 6
-_BY_NEIGHBOURHOOD, _COLOUR = (1, 2, 2), 2  # emphasis
+_BY_NEIGHBOURHOOD = (1, 2, 2)
+# Emphasis on each scale, finest first, and on colour. In some studies only the shapes carry over to new patients.
+_VIEWS = ((1, 1, 1, 1, 2), (0, 0, 0, 4, 0))
 _NEIGHBOUR = 0.36  # a Gaussian of 0.7 cells
 
 
@@ -47,8 +49,8 @@ class Describer:
         return len(self.kinds)
 
     @property
-    def emphasis(self) -> np.ndarray:
-        return np.outer(_BY_NEIGHBOURHOOD, np.where(self.kinds == len(self.scales), _COLOUR, 1)).astype(np.float32)
+    def emphases(self) -> np.ndarray:
+        return np.array([np.outer(_BY_NEIGHBOURHOOD, np.take(view, self.kinds)) for view in _VIEWS], np.float32)
 
     def _blocks(self, descriptors: np.ndarray, axis: int) -> list[np.ndarray]:
         return np.split(descriptors, np.flatnonzero(np.diff(self.kinds)) + 1, axis)
@@ -67,7 +69,7 @@ class Describer:
 
     def contributions(
         self, image: Image, step: float, cells: Window, pool: Callable[[np.ndarray], np.ndarray], weights: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """From the responses' roots to the scores, all is linear."""
         roots = pool(np.concatenate(response_roots(self.scales, image, step, cells), axis=2)).astype(np.float64)
         responses = np.split(roots - self.means, np.cumsum([len(axes) for axes in self.projections])[:-1], axis=1)
@@ -75,7 +77,8 @@ class Describer:
             np.einsum("sr,srk->rk", block, axes @ of_block)
             for block, axes, of_block in zip(responses, self.projections, self._blocks(weights, 1), strict=True)
         )
-        return np.concatenate([np.add(*np.split(block, 2)) for block in by_scale])[self._order], colour.sum(axis=0)
+        atoms = np.concatenate([np.add(*np.split(block, 2)) for block in by_scale])[self._order]
+        return atoms, colour.sum(axis=0), np.zeros(self.n_classes)
 
     @cached_property
     def _order(self) -> np.ndarray:

@@ -32,8 +32,8 @@ class FeatureSource(Protocol):
         """The cells around a cell whose pixels shape its descriptor."""
 
     @property
-    def emphasis(self) -> np.ndarray:
-        """The weight of each number (column) in each neighbourhood. The read-out is freer to use heavy ones."""
+    def emphases(self) -> np.ndarray:
+        """(views, neighbourhoods, width): how freely a regression may use each number. The first view is the usual."""
 
     @property
     def shifts(self) -> np.ndarray:
@@ -47,8 +47,8 @@ class FeatureSource(Protocol):
 
     def contributions(
         self, image: Image, step: float, cells: Window, pool: Callable[[np.ndarray], np.ndarray], weights: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """What each atom, and what all else, adds to each class's score.
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What each atom, what colour and what an encoder adds to each class's score.
 
         `pool` averages values of the `cells` over each neighbourhood, and `weights` has a matrix for each of those.
         """

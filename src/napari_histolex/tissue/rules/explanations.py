@@ -19,15 +19,16 @@ class PooledExplanation:
     contributions: np.ndarray
     colour: float
     baseline: float
+    encoder: float = 0.0
 
     @property
     def margin(self) -> float:
-        return float(self.contributions.sum()) + self.colour + self.baseline
+        return float(self.contributions.sum()) + self.colour + self.encoder + self.baseline
 
     @property
     def colour_share(self) -> float:
-        """Colour's part beside that of all the atoms together, whichever way each points."""
-        return abs(self.colour) / max(abs(self.colour) + abs(float(self.contributions.sum())), 1e-12)
+        """Colour's part beside that of all the atoms and any encoder together, whichever way each points."""
+        return abs(self.colour) / max(abs(self.colour) + abs(float(self.contributions.sum()) + self.encoder), 1e-12)
 
 
 @dataclass(frozen=True)

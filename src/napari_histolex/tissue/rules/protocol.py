@@ -11,7 +11,7 @@ from ...study import Image, Window
 from ..crops import TrainingSet
 from ..features.source import FeatureStore
 from ..grid import Grid
-from ..model_file import ArrayReader, ModelRecord
+from ..model_file import ArrayReader, EncoderRecord, ModelRecord
 from ..settings import Settings
 from .explanations import PooledExplanation, ResidualExplanation
 
@@ -49,6 +49,9 @@ class Rule(Protocol):
     @property
     def n_traits(self) -> int:
         """The numbers in a field's appearance, or 0 where it judges neither that nor novelty."""
+
+    @property
+    def encoder(self) -> EncoderRecord | None: ...
 
     @staticmethod
     def layout(settings: Settings) -> Layout: ...

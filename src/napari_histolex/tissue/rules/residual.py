@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 from scipy.special import softmax
 
+from ...base.errors import HistolexError
 from ...progress import Progress
 from ...sparse import ResidualCoder, learn_dictionary
 from ...study import Image, Window
@@ -35,7 +36,7 @@ class ResidualRule:
     settings: Settings
 
     refits: ClassVar[bool] = False
-    n_traits = 0
+    n_traits, encoder = 0, None
 
     @staticmethod
     def layout(settings: Settings) -> Layout:
@@ -43,6 +44,8 @@ class ResidualRule:
 
     @staticmethod
     def check(settings: Settings, n_classes: int) -> None:
+        if settings.encoder:
+            raise HistolexError("The residual rule takes no encoder; use the pooled rule, or unset the encoder.")
         check_limit("n_atoms", settings.n_atoms or _ATOMS, _MOST_ATOMS // n_classes, n_classes)
         most = _MOST_VALUES // (n_classes * 3 * settings.patch_size**2)
         check_limit("n_patches", settings.n_patches or _PATCHES, most, n_classes)

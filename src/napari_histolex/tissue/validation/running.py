@@ -10,6 +10,7 @@ from ...base.files import PathLike
 from ...base.words import counted, quoted
 from ...progress import Progress
 from ...study import Example, Study, TissueClass
+from ..features.weights import fetch_encoder
 from ..folds import HeldOut, patient_key
 from ..measure.settings import MeasureSettings
 from ..model import TissueModel
@@ -70,6 +71,8 @@ def cross_validate(
     """
     study, progress = labelled_part(study), progress or Progress()
     settings = (settings or Settings()).changed(**changes)
+    if settings.encoder and "encoder" in changes:
+        fetch_encoder(settings.encoder, progress.part(0, 0))
     progress.update(0, "Choosing the folds")
     split = split_study(study, settings, n_folds=n_folds, progress=progress)
     evaluation = Evaluation(study.classes, split.held_out)

@@ -11,6 +11,7 @@ from ..common.parts import button, plain_tip, row, switch, text_label
 from ..common.plots import CurvePlot, Picture
 from ..common.settings_form import SettingsForm
 from ..viewer.session import ViewerSession
+from .encoder_page import EncoderPage
 from .step import Page, Step
 from .validation_panel import ValidationPanel
 
@@ -33,7 +34,9 @@ class TrainStep(Step):
         self.load_button = button("Load model…", "Use a saved model in place of this project's.", self._load)
         self.own_button = button("Unload", "Go back from the loaded model to this project's.", training.use_own_model)
         self.validation, self.options, self.learned = ValidationPanel(session), Options(session), Learned(session)
-        self.folds = Fold("Settings", self.options), Fold("What the model learned", self.learned)
+        self.encoder = EncoderPage(session)
+        pages = {"Settings": self.options, "Pretrained encoder": self.encoder, "What the model learned": self.learned}
+        self.folds = [Fold(*each) for each in pages.items()]
         self.add(self.live, row(self.save_button, self.load_button, self.own_button), self.validate_button)
         self.add_scrolling(*self.folds, self.validation)
         self.observe(self._enable, training.jobs.changed, self.results.model_changed, session.live.changed)
@@ -75,7 +78,7 @@ class Options(Page):
 
     def _refresh(self) -> None:
         if self.form is None:
-            self.form = SettingsForm(Settings, self.workspace.options)
+            self.form = SettingsForm(Settings, self.workspace.options, without=["encoder"])
             self.form.edited.connect(self.workspace.note_options)
             self.add(self.form)
         self.form.refresh()

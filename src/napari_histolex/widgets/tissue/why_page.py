@@ -93,7 +93,9 @@ class WhyPage(Page):
 def _sum_of_parts(why: PooledExplanation) -> str:
     return (
         f"The log-odds against {why.runner_up} are {why.margin:.2f}: atoms {why.contributions.sum():+.2f}, "
-        f"colour {why.colour:+.2f} (a share of {why.colour_share:.0%}), baseline {why.baseline:+.2f}."
+        f"colour {why.colour:+.2f} (a share of {why.colour_share:.0%}), "
+        + (f"encoder {why.encoder:+.2f}, " if why.encoder else "")
+        + f"baseline {why.baseline:+.2f}."
     )
 
 

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from ....base.folds import assign_folds
+from ....base.parallel import parallel_map
 from ....progress import Progress
 from ....study import Window
 from ...crops import TrainingSet
@@ -16,10 +17,11 @@ from ...features.source import N_ALTERATIONS, FeatureSource
 from .cells import CellSample
 from .points import Teaching
 
-_PENALTY, _AT_CELLS = 5.0, 100  # it falls with the fourth root of the labelled cells
-_MAGNIFICATION, _STAINING = 0.017, 0.12  # how firmly the scores are kept from following those changes
+_PENALTY, _AT_CELLS = 8.0, 100  # it falls with the fourth root of the labelled cells
+_MAGNIFICATION, _STAINING = 0.03, 0.3  # how firmly the scores are kept from following those changes
 _FOLDS = 3
-_SHARPNESS, _PRIOR = np.geomspace(0.2, 12, 60), 0.1
+_LEAST_SAY, _MOST_SAY, _PRIOR = 0.05, 12, 0.1
+_UNITS_TO_CHOOSE, _CELLS_TO_CHOOSE = 4, 1000  # with fewer, held-out labels cannot tell views apart
 _CURVATURE, _MOST_STEPS = 0.1, 40  # of the loss in the scores, roughly
 
 
@@ -39,17 +41,23 @@ class Readout:
         strengths = np.where(np.arange(len(source.shifts)) < N_ALTERATIONS, _MAGNIFICATION, _STAINING)[:, None]
         shifts = np.pad(strengths * source.shifts, ((0, 0), (0, source.width - source.shifts.shape[1])))
         nuisances = np.tile(shifts, len(SIGMAS))
-        scales = source.emphasis.ravel()
         penalty = _PENALTY * (_AT_CELLS / teaching.n_cells) ** 0.25 * 2 / targets.shape[2]
-        weights, bias = logistic(sample.features * scales, targets, penalty, nuisances * scales, progress)
-        weights *= scales[:, None, None]
-        sharpness = 1.0
-        if len(held_out):
-            scores = np.tensordot(sample.features, weights, 1) + bias
-            own = scores[np.arange(len(folds)), np.minimum(np.searchsorted(held_out, folds) + 1, len(held_out))]
-            sharpness = _sharpness(own, sample.areas * scored, n_units)
-        weights, bias = (np.asarray(sharpness * each, np.float32) for each in (weights[:, 0], bias[0]))
-        return cls(weights.reshape(len(SIGMAS), source.width, -1), bias), sharpness
+
+        def solve(emphasis: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            """Weights and biases, and each cell's scores by the fit that left it out."""
+            scales = emphasis.ravel()[used := np.flatnonzero(emphasis)]
+            features = sample.features.take(used, axis=1) * scales
+            found, bias = logistic(features, targets, penalty, nuisances[:, used] * scales, progress)
+            weights, scores = np.zeros((emphasis.size, bias.shape[1])), np.tensordot(features, found, 1) + bias
+            weights[used] = found[:, 0] * scales[:, None]
+            fit_of_cell = np.minimum(np.searchsorted(held_out, folds) + 1, len(held_out))
+            return weights, bias[0], scores[np.arange(len(folds)), fit_of_cell]
+
+        views = source.emphases[: None if n_units >= _UNITS_TO_CHOOSE and teaching.n_cells >= _CELLS_TO_CHOOSE else 1]
+        weights, biases, scores = map(np.array, zip(*parallel_map(solve, views), strict=True))
+        says = _says(scores, sample.areas * scored, n_units) if n_units else np.ones(1)
+        weights, bias = (np.tensordot(says, each, 1).astype(np.float32) for each in (weights, biases))
+        return cls(weights.reshape(len(SIGMAS), source.width, -1), bias), float(says.sum())
 
     def reduce(self, descriptors: np.ndarray) -> np.ndarray:
         """Each cell's part in the scores at each of `SIGMAS`. All is linear, so only these are needed as context."""
@@ -114,7 +122,17 @@ def _inner_folds(sample: CellSample, patients: np.ndarray, images: np.ndarray) -
     return np.zeros_like(folds), np.zeros_like(members), 0
 
 
-def _sharpness(scores: np.ndarray, areas: np.ndarray, n_units: int) -> float:
-    """The inverse temperature with the least held-out loss, drawn towards 1 when few units tell."""
-    losses = np.array([-(log_softmax(value * scores, axis=1) * areas).sum() for value in _SHARPNESS]) / areas.sum()
-    return float(_SHARPNESS[np.argmin(losses + _PRIOR / n_units * np.log(_SHARPNESS) ** 2)])
+def _says(scores: np.ndarray, areas: np.ndarray, n_units: int) -> np.ndarray:
+    """The factors on each view's held-out scores with the least loss. Few units leave them near the first alone."""
+    targets, usual = areas / areas.sum(), np.eye(len(scores))[0]
+
+    def loss(says: np.ndarray) -> tuple[float, np.ndarray]:
+        logs, total = log_softmax(np.tensordot(says, scores, 1), axis=1), says.sum()
+        slope = np.tensordot(scores, np.exp(logs) * targets.sum(axis=1, keepdims=True) - targets)
+        doubt = _PRIOR / n_units
+        value = doubt * (np.log(total) ** 2 + says[1:] @ says[1:]) - (targets * logs).sum()
+        return value, slope + 2 * doubt * (np.log(total) / total + says * (1 - usual))
+
+    return minimize(
+        loss, usual, jac=True, method="L-BFGS-B", bounds=[(_LEAST_SAY * each, _MOST_SAY) for each in usual]
+    ).x

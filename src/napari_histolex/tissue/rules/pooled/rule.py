@@ -1,6 +1,6 @@
 """Training and applying the pooled rule."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
@@ -17,11 +17,13 @@ from ...crops import TrainingSet
 from ...features.context import REACH, SIGMAS, interpolated, neighbourhood
 from ...features.describer import Describer
 from ...features.dictionaries import atoms_a_class, learn_describer
+from ...features.encoder import Encoded
 from ...features.encoding import CELL
 from ...features.source import N_GROSS, TILE, FeatureSource, FeatureStore
 from ...features.squares import MARGIN, SQUARE
+from ...features.weights import weights_file
 from ...grid import Grid
-from ...model_file import ArrayReader, ModelRecord
+from ...model_file import ArrayReader, EncoderRecord, ModelRecord
 from ...prediction import FIELD
 from ...settings import Settings
 from ..explanations import PooledExplanation
@@ -48,12 +50,16 @@ class PooledRule:
         return self.fine is not None
 
     @property
+    def encoder(self) -> EncoderRecord | None:
+        return self.source.record if isinstance(self.source, Encoded) else None
+
+    @property
     def n_traits(self) -> int:
         return len(self.source.appearance(np.zeros(self.source.width)))
 
     @staticmethod
     def layout(settings: Settings) -> Layout:
-        return Layout(CELL, REACH + Describer.margin, subdivision=2)
+        return Layout(CELL, REACH + (Encoded if settings.encoder else Describer).margin, subdivision=2)
 
     @staticmethod
     def check(settings: Settings, n_classes: int) -> None:
@@ -76,24 +82,20 @@ class PooledRule:
         )
         data.require(present, "labelled tissue", "label more of it, or remove the class")
         part = progress.part(0, 0.3, "Learning dictionaries")
-        source = earlier.source if earlier else learn_describer(data, settings, rng, part)
+        source = earlier.source if earlier else _learn_source(data, settings, rng, part)
+        store = _store_for(source, store)
         # A refit draws what a first fit on the same dictionaries would.
         teaching, rng = Teaching.of(data), np.random.default_rng([settings.seed, 1])
         described = describe_crops(data, teaching, source, store, progress.part(0.3, 0.75, "Describing the tissue"))
         sample = sample_cells(data, teaching, described, rng, progress.part(0.75, 0.8, "Fitting the classifier"))
-
-        def classifier() -> tuple[Readout, float]:
-            return Readout.fit(sample, data, teaching, source, progress)
-
-        def familiar() -> Familiarity:
-            patients = data.patients[sample.field_example]
-            return Familiarity.fit(sample.fields, sample.field_example, patients, source.shifts)
-
-        fitted: list[Any] = parallel_map(call, [classifier, familiar], progress.part(0.8, 0.9))
-        (readout, sharpness), familiarity = fitted
-        fine = FineStage.fit(
-            data, teaching, described, readout, sharpness, rng, progress.part(0.9, 1, "Fitting outlines")
-        )
+        readout, sharpness = Readout.fit(sample, data, teaching, source, progress.part(0.8, 0.9))
+        patients = data.patients[sample.field_example]
+        part = progress.part(0.9, 1, "Fitting outlines")
+        jobs: list[Callable[[], Any]] = [
+            partial(FineStage.fit, data, teaching, described, readout, sharpness, rng, part),
+            partial(Familiarity.fit, sample.fields, sample.field_example, patients, source.shifts),
+        ]
+        fine, familiarity = parallel_map(call, jobs)
         return cls(source, readout, familiarity, fine)
 
     def classify(self, grid: Grid, progress: Progress, store: FeatureStore | None) -> Iterator[None]:
@@ -101,6 +103,7 @@ class PooledRule:
 
         The read-out is linear, so a tile is reduced to a few scores at once, and only those are kept as context.
         """
+        store = _store_for(self.source, store)
         tiles = self._tiles(grid, store is not None)
         rows = [list(row) for _, row in groupby(tiles, lambda tile: tile.top)]
         size = -(-_BAND_TILES // len(rows[0]))
@@ -161,11 +164,11 @@ class PooledRule:
                 seen = [interpolated(each, counted[inner.slices], spot.subdivision) for each in seen]
             return np.array(seen)[:, spot.row - spot.subdivision * near.top, spot.column - spot.subdivision * near.left]
 
-        atoms, colour = self.source.contributions(spot.image, spot.step, window, pool, self.readout.weights)
-        scores = atoms.sum(axis=0) + colour + self.readout.bias
+        atoms, colour, encoder = self.source.contributions(spot.image, spot.step, window, pool, self.readout.weights)
+        scores = atoms.sum(axis=0) + colour + encoder + self.readout.bias
         first, second = np.argsort(-scores, kind="stable")[:2]
         versus = np.eye(len(classes))[first] - np.eye(len(classes))[second]
-        parts = atoms @ versus, float(colour @ versus), float(self.readout.bias @ versus)
+        parts = atoms @ versus, float(colour @ versus), float(self.readout.bias @ versus), float(encoder @ versus)
         return PooledExplanation(classes[first], classes[second], float(softmax(scores)[first]), *parts)
 
     def atom_images(self) -> list[np.ndarray]:
@@ -183,12 +186,27 @@ class PooledRule:
     @classmethod
     def load(cls, read: ArrayReader, record: ModelRecord) -> PooledRule:
         n_classes, format_1 = len(record.classes), record.format_1
-        source = Describer.load(read, atoms_a_class(record.settings, n_classes), n_classes, format_1)
+        atoms = Describer.load(read, atoms_a_class(record.settings, n_classes), n_classes, format_1)
+        name, encoder = record.settings.encoder, record.encoder
+        source: FeatureSource = Encoded.load(read, atoms, name, encoder) if name and encoder else atoms
         width = source.shifts.shape[1]
         mean, axes = read("familiar_mean", (width,)), read("familiar_axes", (width, width))
         readout = Readout(read("weights", (len(SIGMAS), source.width, n_classes)), read("bias", (n_classes,)))
         fine = None if format_1 else FineStage.load(read, n_classes)
         return cls(source, readout, Familiarity(mean, axes, read("detectors", (width, N_GROSS))), fine)
+
+
+def _learn_source(data: TrainingSet, settings: Settings, rng: np.random.Generator, progress: Progress) -> FeatureSource:
+    if not settings.encoder:
+        return learn_describer(data, settings, rng, progress)
+    weights_file(settings.encoder)  # says at once if they are missing
+    atoms = learn_describer(data, settings, rng, progress.part(0, 0.3))
+    return Encoded.learn(atoms, settings.encoder, data, rng, progress.part(0.3, 1, "Running the encoder"))
+
+
+def _store_for(source: FeatureSource, store: FeatureStore | None) -> FeatureStore | None:
+    """An encoder works on a store's tiles, which are aligned to the image, even where none is to be kept."""
+    return store or (FeatureStore(0) if isinstance(source, Encoded) else None)
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:
