@@ -4,25 +4,25 @@ python benchmarks/review.py [STARTS]
 """
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 import shapely
-from tissue import few_strokes, side
+from studies import STUDIES, class_names, first_strokes, scores, side
 
 from napari_histolex import TissueModel
-from napari_histolex.study import Example, Region, Study
-from napari_histolex.tissue import Evaluation, FeatureStore, review_queue
+from napari_histolex.study import Example, Region, Study, TissueClass, as_image
+from napari_histolex.study.tracing import trace_labels
+from napari_histolex.tissue import FeatureStore, review_queue
 from napari_histolex.tissue.review import SIDE
 
 ROUNDS, A_ROUND = 3, 10
 
 
-def answer(truth, names, square):
+def answer(truth, square):
     """The class of most of the square, or Ignore where the mask leaves most of it out."""
     left, top, right, bottom = map(int, square.bounds)
-    counts = np.bincount(truth[top:bottom, left:right].ravel(), minlength=len(names) + 1)
-    return Region(square, names[counts[1:].argmax()] if counts[1:].sum() >= counts.sum() / 4 else "Ignore")
+    counts = np.bincount(truth[top:bottom, left:right].ravel(), minlength=2)
+    return Region(square, str(counts[1:].argmax() + 1) if counts[1:].sum() >= counts.sum() / 4 else "Ignore")
 
 
 def queued(cases, rng):
@@ -37,45 +37,35 @@ def at_random(cases, rng):
     return [(case, shapely.box(x * width, y * width, (x + 1) * width, (y + 1) * width)) for case, y, x in picks]
 
 
-def gains(pool, judged, seed, choosers=(queued, at_random)):
-    """The balanced accuracy on `judged` from a few strokes, and what each way of choosing corrections adds."""
-    names, store = [item.name for item in pool.classes], FeatureStore(2 << 30)
-    few, _ = few_strokes(pool, np.random.default_rng(seed))
-    strokes = {example.image: regions_of(example, names) for example in few.examples}
-    truths = [example.labels.labels(names) for example in pool.examples]
-    start = [Example(example.image, strokes.get(example.image, []), example.patient) for example in pool.examples]
-    first = TissueModel.train(Study(start, pool.classes), store=store, seed=seed)
+def gains(study, seed):
+    """The Dice on the test side from a few strokes, and what each way of choosing corrections adds."""
+    (pixels, masks), (new, truths) = side(study, "train"), side(study, "test")
+    images, names, store = list(map(as_image, pixels)), class_names(masks), FeatureStore(2 << 30)
+    classes = [TissueClass(name, "#000000") for name in names]
+    strokes = dict(zip(*first_strokes(masks, np.random.default_rng(seed)), strict=True))
+    start = [trace_labels(strokes[index], names) if index in strokes else [] for index in range(len(images))]
+    first = TissueModel.train(Study(list(map(Example, images, start)), classes), store=store, seed=seed)
 
-    def accuracy(model):
-        pairs = ((example, model.predict(example.image, store=store)) for example in judged)
-        return 100 * Evaluation.from_predictions(pairs, pool.classes).balanced_accuracy.value
+    def dice(model):
+        return scores((model.predict(image, store=store).to_mask() for image in new), truths)[0]
 
-    results = [accuracy(first)]
-    for choose in choosers:
-        model, examples, rng = first, list(start), np.random.default_rng(seed)
+    results = [dice(first)]
+    for choose in (queued, at_random):
+        model, labels, rng = first, list(map(list, start)), np.random.default_rng(seed)
         for _ in range(ROUNDS):
-            for case, square in choose([(model.predict(e.image, store=store), e.labels) for e in examples], rng):
-                examples[case] = replace(
-                    examples[case], labels=[*examples[case].labels, answer(truths[case], names, square)]
-                )
-            model = model.refit(Study(examples, pool.classes), store=store)
-        results.append(accuracy(model) - results[0])
+            cases = [(model.predict(image, store=store), own) for image, own in zip(images, labels, strict=True)]
+            for case, square in choose(cases, rng):
+                labels[case].append(answer(masks[case], square))
+            model = model.refit(Study(list(map(Example, images, labels)), classes), store=store)
+        results.append(dice(model) - results[0])
     return results
 
 
-def regions_of(example, names):
-    painted = example.labels.labels(names)
-    pixels = {name: np.nonzero(painted == label) for label, name in enumerate(names, 1)}
-    return [
-        Region(shapely.coverage_union_all(shapely.box(x, y, x + 1, y + 1)), n) for n, (y, x) in pixels.items() if len(x)
-    ]
-
-
 if __name__ == "__main__":
-    starts = int(sys.argv[1]) if len(sys.argv) > 1 else 30
+    starts, every = int(sys.argv[1]) if len(sys.argv) > 1 else 4, []
     print("| Study | From strokes | Gain, queue | Gain, random | Queue less random, ± standard error |")
-    for name in ("luad", "glands"):
-        runs = np.array([gains(side(name, "train"), side(name, "test").examples, seed) for seed in range(starts)])
-        lead = runs[:, 1] - runs[:, 2]
-        means = " | ".join(f"{value:.1f}" for value in runs.mean(axis=0))
-        print(f"| {name} | {means} | {lead.mean():+.1f} ± {lead.std(ddof=1) / np.sqrt(starts):.1f} |", flush=True)
+    for name in (*STUDIES, "Mean"):
+        runs = np.array([gains(name, seed) for seed in range(starts)] if name in STUDIES else every)
+        every += runs.tolist()
+        lead, means = runs[:, 1] - runs[:, 2], " | ".join(f"{value:.1f}" for value in runs.mean(axis=0))
+        print(f"| {name} | {means} | {lead.mean():+.1f} ± {lead.std(ddof=1) / np.sqrt(len(lead)):.1f} |", flush=True)

@@ -1,143 +1,89 @@
-"""Accuracy and cost of the tissue classifier beside its peers, on the same folds and in the same run.
+"""Whole-image labels, calibration, the effect of ρ, and the cost of the tissue classifier beside its peers'.
 
-python benchmarks/tissue.py [folds] [strokes] [speed] [test]
+python benchmarks/tissue.py [labels] [calibration] [rho] [speed]
 """
 
 import sys
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import peers
-import shapely
 from common import data_folder, timed
+from sklearn.metrics import balanced_accuracy_score
+from studies import STUDIES, class_names, scores, side
 
 from napari_histolex import TissueModel
-from napari_histolex.study import Example, Mask, Region, Study, as_image, rasterize, read_study
-from napari_histolex.tissue import Evaluation, split_study, warm_up
-
-STUDIES = ("kather", "glas", "luad", "glands")
-
-
-@cache
-def side(study, name):
-    return read_study(data_folder() / "studies" / study / f"{name}.csv")
+from napari_histolex.study import read_study
+from napari_histolex.tissue import evaluate, warm_up
+from napari_histolex.tissue.settings import SUGGESTED_ENCODER
 
 
-def filters(image):
-    return peers.filter_features(image.read())
+def labels():
+    print(
+        "\nBalanced accuracy of whole images on the test side\n| Study | Histolex | Shuffled labels | Forest | DINOv2 |"
+    )
+    for study in ("kather", "glas"):
+        (images, masks), (new, truths) = side(study, "train"), side(study, "test")
+        table, said = read_study(data_folder() / "studies" / study / "train.csv"), []
+        names, patients = [str(mask.max()) for mask in masks], [example.patient for example in table.examples]
+        for given in (names, np.random.default_rng(0).permutation(names).tolist()):
+            model = TissueModel.train(images, given, patients=patients)
+            said.append([int(model.predict(image).likeliest or 0) for image in new])
+        for peer in peers.PEERS.values():
+            probabilities = peers.train(*peer, images, masks)
+            said.append([probabilities(image).mean(axis=(1, 2)).argmax() + 1 for image in new])
+        accuracies = [balanced_accuracy_score([truth.max() for truth in truths], each) for each in said]
+        print(f"| {study} | {' | '.join(f'{100 * each:.1f}' for each in accuracies)} |", flush=True)
 
 
-kept_filters, kept_tokens = cache(filters), cache(lambda image: peers.dino_features(image.read()))
-METHODS = {
-    "Histolex": TissueModel.train,
-    "Histolex, ρ = 0": partial(TissueModel.train, rho=0),
-    "Histolex, ρ = 0.3": partial(TissueModel.train, rho=0.3),
-    "DINOv2": partial(peers.Peer.train, describe=kept_tokens, make_classifier=peers.linear_probe),
-    "Forest": partial(peers.Peer.train, describe=kept_filters, make_classifier=peers.forest),
-    "Residual rule": partial(TissueModel.train, rule="residual"),
-    "SRC": peers.train_src,
-}
+def calibration():
+    print("\n| Study | Expected calibration error on the test side |")
+    for study in STUDIES:
+        folder = data_folder() / "studies" / study
+        error = evaluate(TissueModel.train(folder / "train.csv"), folder / "test.csv").calibration_error
+        print(f"| {study} | {error:.3f} |", flush=True)
 
 
-def scored(train, trials, classes, **options):
-    """One evaluation over pairs of a training study and test examples."""
-    models = ((train(study, **options), test) for study, test in trials)
-    return Evaluation.from_predictions(((e, model.predict(e.image)) for model, test in models for e in test), classes)
-
-
-def report(method, by_study):
-    """`by_study` has a list of evaluations for each study."""
-    accuracies = [100 * np.mean([run.balanced_accuracy.value for run in runs]) for runs in by_study]
-    errors = [np.mean([run.calibration_error for run in runs]) for runs in by_study[-2:]]
-    flagged = np.mean([len(run.unfamiliar) / len(run.outcomes) for runs in by_study for run in runs])
-    cells = " | ".join(f"{value:.1f}" for value in [*accuracies, np.mean(accuracies)])
-    print(f"| {method} | {cells} | {errors[0]:.3f}, {errors[1]:.3f} | {flagged:.1%} |", flush=True)
-
-
-def heading(title, studies=STUDIES):
-    print(f"\n{title}\n| Method | {' | '.join(studies)} | Mean | ECE, luad and glands | Flagged |", flush=True)
-
-
-def folds():
-    heading("Five-fold cross-validation on the training sides")
-    splits = [[(fold.train, fold.test) for fold in split_study(side(name, "train")).folds] for name in STUDIES]
-    for method in list(METHODS)[:5]:
-        report(
-            method,
-            [[scored(METHODS[method], s, side(n, "train").classes)] for n, s in zip(STUDIES, splits, strict=True)],
-        )
-
-
-def test():
-    heading("The fixed test sides")
-    for method, train in METHODS.items():
-        seeds = range(3 if method in ("Histolex", "DINOv2", "Forest") else 1)
-        trials = {name: [(side(name, "train"), side(name, "test").examples)] for name in STUDIES}
-        report(method, [[scored(train, trials[n], side(n, "train").classes, seed=s) for s in seeds] for n in STUDIES])
-
-
-def brushed(example, names, rng):
-    """Two strokes for each class in the image, 12 pixels wide and up to 80 long, kept inside the class's mask."""
-    truth = example.labels.labels(names)
-    painted = np.zeros_like(truth)
-    for label in np.unique(truth[truth > 0]):
-        for y, x in rng.choice(np.argwhere(truth == label), 2):
-            turns = np.cumsum(rng.normal(0, 0.3, 8)) + rng.uniform(0, 2 * np.pi)
-            path = np.cumsum(np.vstack([(x, y), 10 * np.c_[np.cos(turns), np.sin(turns)]]), axis=0)
-            stroke = rasterize([Region(shapely.LineString(path).buffer(6), "")], [""], truth.shape)
-            painted[(stroke > 0) & (truth == label)] = label
-    return Example(example.image, Mask(painted, dict(enumerate(names, 1))), example.patient)
-
-
-def few_strokes(study, rng):
-    """Three brushed images that hold every class, and the other examples."""
-    names = [item.name for item in study.classes]
-    while True:
-        order = [study.examples[index] for index in rng.permutation(len(study.examples))]
-        few = Study([brushed(example, names, rng) for example in order[:3]], study.classes)
-        if len(few.labelled_classes) == len(names):
-            return few, order[3:]
-
-
-def strokes():
-    heading("Strokes on three images, scored on the training side's other images; ten draws", STUDIES[2:])
-    draws = []
-    for study in (side(name, "train") for name in STUDIES[2:]):
-        rng = np.random.default_rng(0)
-        trials = [few_strokes(study, rng) for _ in range(10)]
-        draws.append((trials, study.classes))
-    for method in ("Histolex", "Forest"):
-        report(method, [[scored(METHODS[method], [trial], classes) for trial in trials] for trials, classes in draws])
+def rho():
+    print(f"\nDice, with each half of the training side scored by the other\n| ρ | {' | '.join(STUDIES)} | Mean |")
+    for value in (0, 0.001, 0.3, 1):
+        dice = []
+        for images, masks in (side(study, "train") for study in STUDIES):
+            maps, truths = [], []
+            for first in (0, 1):
+                model = TissueModel.train(images[first::2], masks[first::2], classes=class_names(masks), rho=value)
+                values = np.array([0, *map(int, model.classes)])
+                maps += [values[model.predict(image).to_mask()] for image in images[1 - first :: 2]]
+                truths += masks[1 - first :: 2]
+            dice.append(scores(maps, truths)[0])
+        print(f"| {value} | {' | '.join(f'{each:.1f}' for each in [*dice, np.mean(dice)])} |", flush=True)
 
 
 def speed():
-    print("\nTraining, from the files\n| Study | Histolex, CPU s | wall s | Forest, CPU s | Share |")
-    for name in STUDIES:
-        model, wall, cpu = timed(partial(TissueModel.train, side(name, "train")), 2)
-        forest, _, forest_cpu = timed(partial(peers.Peer.train, side(name, "train"), filters, peers.forest))
-        print(f"| {name} | {cpu:.1f} | {wall:.1f} | {forest_cpu:.1f} | {cpu / forest_cpu:.0%} |", flush=True)
-    images = [as_image(example.image.read()[:430, :560]) for example in side("glas", "train").examples[:25]]
-    mosaic = as_image(np.vstack([np.hstack([image.read() for image in images[row::5]]) for row in range(5)]))
-    dino = METHODS["DINOv2"](side("glands", "train"))
-    dino.describe = lambda image: peers.dino_features(image.read(), full_resolution=True)
-    print("\nPrediction\n| Method | Images | CPU s per megapixel | wall s per megapixel |")
-    for method, predictor, inputs in (
-        ("Histolex", model, images),
-        ("Histolex", model, [mosaic]),
-        ("Forest", forest, images),
-        ("Forest", forest, [mosaic]),
-        ("DINOv2", dino, images[:8]),
-    ):
-        _, wall, cpu = timed(lambda p=predictor, i=inputs: [p.predict(image) for image in i], 2)
-        size = inputs[0].shape[0] * inputs[0].shape[1] / 1e6
-        print(
-            f"| {method} | {size:.2f} Mpx | {cpu / size / len(inputs):.3f} | {wall / size / len(inputs):.3f} |",
-            flush=True,
-        )
+    images, masks = side("glands", "train")
+    small = [image[:430, :560].copy() for image in side("glands", "test")[0][:25]]
+    mosaic = np.vstack([np.hstack(small[row::5]) for row in range(5)])
+    print("\n| Method | Training, CPU s | 0.24 Mpx images, CPU s/Mpx | 6 Mpx image, CPU s/Mpx | wall s/Mpx |")
+
+    def ours(**settings):
+        model = TissueModel.train(images, masks, **settings)
+        return lambda image: model.predict(image).prepare()
+
+    methods = {"Histolex": ours, "With the encoder": partial(ours, encoder=SUGGESTED_ENCODER)}
+    methods |= {name: partial(peers.train, *peer, images, masks) for name, peer in peers.PEERS.items()}
+    peers.dino_features(small[0])  # imports torch
+    for name, train in methods.items():
+        repeats = 2 if name in ("Histolex", "Forest") else 1  # the encoder would remember
+        predict, _, training = timed(train, repeats)
+        _, _, of_small = timed(lambda predict=predict: list(map(predict, small)), repeats)
+        # The probe attends over a whole image, which is not how it would be run on a large one.
+        large = timed(partial(predict, mosaic), repeats)[:0:-1] if name != "DINOv2" else (np.nan, np.nan)
+        costs = " | ".join(f"{seconds / mosaic[..., 0].size * 1e6:.3f}" for seconds in (of_small, *large))
+        print(f"| {name} | {training:.1f} | {costs} |", flush=True)
 
 
 if __name__ == "__main__":
     warm_up()
-    for part in (folds, strokes, speed, test):
+    for part in (labels, calibration, rho, speed):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

@@ -9,12 +9,13 @@ import shapely
 from scipy import ndimage
 from skimage.measure import block_reduce
 
-from ..study import Region, rasterize
+from ..study import Region, Window, rasterize
 from .prediction import FIELD, Prediction
 
 REASONS = ("uncertain", "unchecked", "unfamiliar", "at odds with your label")
 SIDE = 4  # cells of a prediction along a place
 _AT_ODDS = 3
+_LEAST_FILLED = 0.85
 _DOUBTFUL, _DISAGREEING = 0.5, 0.3  # gaps between two probabilities
 _ANSWER_NOISE = 0.1  # the variance of an answer, where that of the appearance is 1
 _APART = 3.0  # places, within which a chosen one discourages the next
@@ -49,8 +50,8 @@ def review_queue(cases: Sequence[tuple[Prediction, Sequence[Region]]], n: int = 
     """Up to `n` places, best first, from images given as their prediction by one model and the regions drawn on them.
 
     Each place is the one whose answer would most lower a linear model's variance over the doubtful tissue, given what
-    is labelled or queued already. That finds tissue which is common, doubtful and unlike the labels. The most doubtful
-    places alone lie on borders, and teach less than random ones.
+    is labelled or queued already. That finds tissue which is common, doubtful and unlike the labels. Empty places are
+    passed over, and those on a border count for less.
     """
     found = [_places(prediction, regions) for prediction, regions in cases]
     case = np.repeat(np.arange(len(found)), [len(of_image.row) for of_image in found])
@@ -101,11 +102,15 @@ class _Design:
 
 def _places(prediction: Prediction, regions: Sequence[Region]) -> _Places:
     sums = block_reduce(prediction.probabilities, (SIDE, SIDE, 1))
+    # The fine map knows what is empty, and which places hold one class and so have one right answer.
+    fine = prediction.cleaned.sample(Window.whole(sums.shape).times(SIDE), prediction.cell_size, roughly=True)
+    by_place = fine.reshape(len(sums), SIDE, -1, SIDE).swapaxes(1, 2).reshape(*sums.shape[:2], -1)
     tissue = sums.sum(axis=2) / SIDE**2
+    solid = (tissue > 0.9) & (np.count_nonzero(by_place, axis=2) >= _LEAST_FILLED * SIDE**2)
     labelled, disagreement = _against_labels(prediction, regions)
     at_odds, rng = disagreement > _DISAGREEING, np.random.default_rng(0)
     kinds = (at_odds, labelled & ~at_odds, ~labelled)
-    picks = [rng.permutation(np.flatnonzero(kind & (tissue > 0.9)))[:_MOST_AN_IMAGE] for kind in kinds]
+    picks = [rng.permutation(np.flatnonzero(kind & solid))[:_MOST_AN_IMAGE] for kind in kinds]
     at = np.unravel_index(np.sort(np.concatenate(picks)), tissue.shape)
 
     second, first = np.sort(sums[at] / sums[at].sum(axis=1, keepdims=True), axis=1)[:, -2:].T
@@ -114,11 +119,10 @@ def _places(prediction: Prediction, regions: Sequence[Region]) -> _Places:
         unfamiliar = block_reduce(prediction.novelty, SIDE)[at] > tissue[at] * SIDE**2
     reason = np.select([at_odds[at], unfamiliar, first - second < _DOUBTFUL], [_AT_ODDS, 2, 0], 1)
 
-    # A place amid its own class has one right answer.
-    classes = np.where(tissue > 0, sums.argmax(axis=2), -1)
-    around = np.lib.stride_tricks.sliding_window_view(np.pad(classes, 1, "edge"), (3, 3))[at]
-    amid, doubt = (around == classes[at][:, None, None]).mean(axis=(1, 2)), 1.01 - (first - second)
-    appeal = amid**1.5 * np.sqrt(doubt) * (1 + unfamiliar) * ~ndimage.binary_dilation(labelled)[at]
+    classes = sums.argmax(axis=2)
+    pure = (by_place[at] == classes[at][:, None] + 1).sum(axis=1) / np.count_nonzero(by_place[at], axis=1)
+    doubt = 1.01 - (first - second)
+    appeal = (pure * doubt) ** 2 * (1 + unfamiliar) * ~ndimage.binary_dilation(labelled)[at]
     appearance = np.zeros((len(first), 0))
     if prediction.appearance is not None:
         fields = ndimage.gaussian_filter(prediction.appearance.astype(np.float32), 0.4, axes=(0, 1))

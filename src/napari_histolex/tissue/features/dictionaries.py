@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
+from skimage.segmentation import expand_labels
 
 from ...base.parallel import parallel_map
 from ...progress import Progress
@@ -22,6 +23,7 @@ from .symmetry import PATCH, Whitening, folded_patches
 
 _ATOMS, _LEAST_ATOMS = 96, 8  # at a scale, and for one class there
 _PATCHES, _COMPLEMENTARY, _ITERATIONS = 12_000, 3000, 6
+_ENOUGH_POINTS, _WIDENING = 12_000, 20  # and the points by which fewer are spread
 _MOST_CROPS = 200  # that patches come from, past which opening more costs more than it adds
 _WINDOWS = 96  # that the compression is fitted on
 _WINDOW_REACHES = (3, 7)  # in cells; the second is for the coarsest scale, whose neighbouring cells are nearly alike
@@ -35,6 +37,8 @@ def atoms_a_class(settings: Settings, n_classes: int) -> int:
 
 def learn_describer(data: TrainingSet, settings: Settings, rng: np.random.Generator, progress: Progress) -> Describer:
     crops = _some_crops(data, rng)
+    if sum(np.count_nonzero(crop.points) for crop in crops) < _ENOUGH_POINTS:
+        crops = parallel_map(_widened, crops)
     scales = _learn_scales(crops, data.class_names, settings, rng, progress.part(0, 0.7))
     roots = _sample_roots(crops, len(data.class_names), scales, rng, progress.part(0.7, 1))
     projections = parallel_map(_principal_axes, roots)
@@ -48,6 +52,17 @@ def _some_crops(data: TrainingSet, rng: np.random.Generator) -> list[Crop]:
     share = max(_MOST_CROPS // len(data.class_names), 10)
     chosen = [rng.permutation(np.flatnonzero(column))[:share] for column in present.T[: len(data.class_names)]]
     return [data.crops[index] for index in np.unique(np.concatenate(chosen))]
+
+
+def _widened(crop: Crop) -> Crop:
+    """The crop with each label spread over the tissue near it: a few strokes hold too few patterns for dictionaries."""
+    points = np.where(crop.on_glass, crop.points, expand_labels(crop.points, _WIDENING))
+    return replace(
+        crop,
+        labels=np.pad(points, (0, 1))
+        .repeat(POINT_STEP, 1)
+        .repeat(POINT_STEP, 0)[Window.whole(crop.labels.shape).slices],
+    )
 
 
 def _draw_points(crops: list[Crop], n_classes: int, per_class: int, rng: np.random.Generator) -> list[np.ndarray]:
