@@ -1,6 +1,6 @@
 """How quickly the docks answer, in a real 1366×768 window.
 
-xvfb-run -a python benchmarks/docks.py [PART...]    the parts are opening, review, measuring, project, regions, symptoms
+xvfb-run -a python benchmarks/docks.py [PART...]    the parts are those of PARTS, at the end
 
 A row runs from an action until its result is painted. A stall is the longest gap between the beats of a 10 ms timer, in
 the interface thread's CPU time and by the clock. Repaints are given apart, since without a GPU they are mostly Mesa's.
@@ -176,6 +176,15 @@ def open_first(name):
     os._exit(0)  # without waiting for the kernels
 
 
+def napari_alone(_):
+    """What napari takes for the same layers, which no dock can better."""
+    viewer, pixels = window(), mosaic("images")
+    for title in ("a first", "another"):
+        report(f"napari alone adds {title} image", run(partial(viewer.add_image, pixels)))
+    report("napari alone removes a layer", run(viewer.layers.pop))
+    viewer.close()
+
+
 def review(scratch):
     """Three classes, and then twenty, on a 6-megapixel mosaic of lung adenocarcinoma."""
     from napari_histolex.app.overlay_view import ProbabilityMap
@@ -273,7 +282,7 @@ def project(scratch):
     from napari_histolex.study import Region, write_regions
 
     images = sorted((data_folder() / "studies" / "luad" / "images").resolve().iterdir())
-    model = TissueModel.train(data_folder() / "studies" / "luad" / "train.csv")
+    model = TissueModel.train(data_folder() / "studies" / "luad" / "train.csv", max_iter=1)
     with tissue_docks() as (viewer, session, projects):
         workspace = session.workspace
 
@@ -297,7 +306,7 @@ def project(scratch):
             run(partial(session.training.load_model, scratch / "model.histolex"), partial(overlaid, session))
             steps = [run(step, partial(overlaid, session)) for _ in range(5)]
             report_worst(f"Next of {count:,} images, with its overlay", steps)
-            time_steps(viewer, f"{count:,} images")
+        time_steps(viewer, f"{count:,} images")
 
 
 def regions(scratch):
@@ -355,16 +364,15 @@ def symptoms(scratch):
         size = f"{patients:,} patients × {columns} symptoms"
         report(f"Open {size}", run(partial(session.open, table), finished))
         report(f"First selection, {size}", run(session.select, lambda: workspace.is_current or finished()))
-        if columns * patients == 407 * 57:  # benchmarks/symptoms.py times the validation of the larger ones
-            report(f"The rest of the run, {size}", run(done=finished))
-        run(session.jobs.cancel, finished)
-        report(f"Move θ, {size}", run(partial(session.set_theta, 0.3), finished))
-        report(f"Export, {size}", run(partial(session.export, scratch / "export"), finished))
+        run(session.jobs.cancel, finished)  # benchmarks/symptoms.py times the validation
+        report(f"Move θ, {size}", run(partial(session.choose, theta=0.3), finished))
+        if patients * columns == 407 * 57:
+            report(f"Export, {size}", run(partial(session.export, scratch / "export"), finished))
     shared.close()
     viewer.close()
 
 
-PARTS = {part.__name__: part for part in (opening, review, measuring, project, regions, symptoms)}
+PARTS = {part.__name__: part for part in (opening, napari_alone, review, measuring, project, regions, symptoms)}
 
 
 @contextmanager

@@ -4,10 +4,9 @@ import inspect
 import weakref
 from functools import cached_property
 
-import pint
 from napari.components import ViewerModel
 from napari.utils.notifications import show_error
-from qtpy.QtCore import QCoreApplication, QObject, QTimer
+from qtpy.QtCore import QCoreApplication, QObject
 
 from ...app.scheduler import Jobs, Scheduler
 from ...app.session import Session
@@ -66,8 +65,6 @@ class ViewerSession(Session):
         self.live.view_of = self.images.view_of
         self.live.delivered.connect(canvas.reveal_overlay)
         canvas.sync()
-        # The first layer of a process has pint read its units, which is better done before the user waits for one.
-        QTimer.singleShot(0, lambda: pint.get_application_registry().pixel)
         return canvas
 
     def close_with(self, window: QObject) -> None:
