@@ -1,9 +1,11 @@
 """The page on which the user names the class at random points, and gets each share with its interval."""
 
+from collections.abc import Mapping
+from dataclasses import astuple
 from functools import partial
-from math import isnan
+from math import isnan, nan
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qtpy.compat import isalive
 from qtpy.QtGui import QHideEvent
@@ -131,10 +133,10 @@ class AuditPage(Page):
             self.status.setText("The overlay and your labels are hidden while you answer. The model learns nothing.")
             return
         audit, prediction = self._audits.as_measured(area.kept), self._audits.fresh_overlay if area.is_there else None
-        if (tabled := (area.kept.file, audit.measuring, prediction, self.workspace.colors)) == self._tabled:
+        if (tabled := (area.title, area.kept.file, audit.measuring, prediction, self.workspace.colors)) == self._tabled:
             return
         self._tabled = tabled
-        self.status.setText(_basis(audit))
+        self.status.setText(f"{area.title}: {_basis(audit)}")
         self.table.fill([])
 
         def show(rows: list[list[str]]) -> None:
@@ -180,7 +182,7 @@ def _basis(audit: Audit) -> str:
     points = (
         counted(n_answers, "point") if n_answers == audit.n_points else f"{n_answers:,} of {audit.n_points:,} points"
     )
-    return f"From {points}." + " Any tissue that the map took for glass is left out." * (not audit.glass)
+    return f"from {points}." + " Any tissue that the map took for glass is left out." * (not audit.glass)
 
 
 def _rows(audit: Audit, prediction: Prediction | None, region: Region | None) -> list[list[str]]:
@@ -194,13 +196,13 @@ def _rows(audit: Audit, prediction: Prediction | None, region: Region | None) ->
         shares = dict(zip(prediction.classes, pixels / pixels.sum(), strict=True)) if pixels.any() else {}
         ratios = {each.name: each.of(pixels.tolist()) for each in prediction.measuring.ratios_of(prediction.classes)}
 
-    def line(name: str, value: float, low: float, high: float, mapped: float | None, style: str) -> list[str]:
-        figures = ["" if each is None or isnan(each) else format(each, style) for each in (mapped, value, low, high)]
-        return [name, *figures[:2], f"{figures[2].removesuffix('%')}–{figures[3].replace('inf', '∞')}"]
+    def line(row: tuple[Any, ...], on_map: Mapping[str, float], style: str) -> list[str]:
+        name, *numbers = row
+        mapped, value, low, high = ("" if isnan(n) else format(n, style) for n in (on_map.get(name, nan), *numbers))
+        return [name, mapped, value, f"{low.removesuffix('%')}–{high.replace('inf', '∞')}"]
 
-    rows = [line(*each, ratios.get(each[0]), ".2f") for each in audit.ratios().itertuples(index=False)]
-    rows += [line(*each, shares.get(each[0]), ".1%") for each in audit.estimate().itertuples(index=False)]
+    rows = [line(each, ratios, ".2f") for each in audit.ratios().itertuples(index=False)]
+    rows += [line(each, shares, ".1%") for each in audit.estimate().itertuples(index=False)]
     if None in audit.answers:
-        untold = audit.untold()
-        rows.append(line("Cannot tell, and so left out", untold.value, untold.low, untold.high, None, ".1%"))
+        rows.append(line(("Cannot tell, and so left out", *astuple(audit.untold())), {}, ".1%"))
     return rows
