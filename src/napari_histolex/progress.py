@@ -12,6 +12,9 @@ class Cancelled(Exception):
 class Progress:
     """The link between a long job and its watcher.
 
+    Both callbacks are called from worker threads. `cancel` may be called from any thread, and makes the job's next
+    `update` or `check` raise `Cancelled`.
+
     Parameters
     ----------
     on_step
@@ -19,8 +22,12 @@ class Progress:
     on_objective
         Called with a curve's name and its next value while a dictionary is learned.
 
-    Both are called from worker threads. `cancel` may be called from any thread, and makes the job's next `update` or
-    `check` raise `Cancelled`.
+    Examples
+    --------
+    >>> progress = Progress(print)
+    >>> progress.update(0.5, "Reading")
+    0.5 Reading
+    >>> progress.cancel()
     """
 
     def __init__(
@@ -33,6 +40,7 @@ class Progress:
         self._start, self._span, self._message = 0.0, 1.0, ""
 
     def cancel(self) -> None:
+        """Stop the job at its next step."""
         self._cancelled.set()
 
     def check(self) -> None:

@@ -86,7 +86,24 @@ def export_regions(
     *,
     progress: Progress | None = None,
 ) -> None:
-    """Write `.geojson`, a label `.tif`, a `.csv` with a row for each region, or a `.png`, `.svg` or `.pdf`."""
+    """Write regions in the format that the suffix names.
+
+    Parameters
+    ----------
+    path
+        `.geojson`, a label `.tif`, a `.csv` with a row for each region, or a `.png`, `.svg` or `.pdf`.
+    regions, classes, image
+        The regions, the order and colours of their classes, and the image that they are drawn on.
+    progress
+        Reports and cancels.
+
+    Examples
+    --------
+    >>> regions, image = [Region(shapely.box(0, 0, 5, 5), "a")], Image([np.zeros((10, 20, 3), np.uint8)])
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     export_regions(f"{folder}/regions.geojson", regions, [TissueClass("a", "#ff0000")], image)
+    """
     regions, names = placed(regions, image), [item.name for item in classes]
     if unknown := {region.class_name for region in regions}.difference(names):
         raise HistolexError(f"A region has the class {min(unknown)!r}, which is not among the classes; add it.")

@@ -24,6 +24,19 @@ def prediction_regions(prediction: Prediction, progress: Progress | None = None)
 
     On a slide, areas are cut into pieces along a grid of about 700 squares, and a map with more detail than other
     programs can open is sampled more coarsely. The areas of its polygons are then close to the measured ones.
+
+    Parameters
+    ----------
+    prediction
+        Its map is traced as it is measured.
+    progress
+        Reports and cancels.
+
+    Examples
+    --------
+    >>> prediction = Prediction(np.float32([[[1, 0], [0, 1]]]), ["a", "b"], ["red", "blue"], 10, (10, 20))
+    >>> [(region.class_name, region.geometry.area) for region in prediction_regions(prediction)]
+    [('a', 100.0), ('b', 100.0)]
     """
     progress = progress or Progress()
     labels = prediction.prepare(progress.quiet()).measured

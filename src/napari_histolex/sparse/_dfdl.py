@@ -85,7 +85,15 @@ class DFDL(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, progress: Progress | None = None) -> Self:
-        """Learn each class's dictionary. `progress` gets one objective curve for each class, and can cancel."""
+        """Learn each class's dictionary. `progress` gets one objective curve for each class, and can cancel.
+
+        Parameters
+        ----------
+        X, y
+            The samples as rows, and the class of each.
+        progress
+            Reports and cancels.
+        """
         samples, labels = validate_data(self, X, y, dtype=_DTYPES)
         check_classification_targets(labels)
         check_non_negative(self.alpha, "alpha")
@@ -130,7 +138,13 @@ class DFDL(ClassifierMixin, BaseEstimator):
         return residuals[:, 0] - residuals[:, 1] if len(self.classes_) == 2 else -residuals
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class with the smallest residual."""
+        """The class with the smallest residual.
+
+        Parameters
+        ----------
+        X
+            The samples as rows.
+        """
         nearest = self.residuals(X).argmin(axis=1)
         return self.classes_[nearest]
 

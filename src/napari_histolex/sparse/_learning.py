@@ -46,6 +46,13 @@ class LearnedDictionary:
         ρ as finally used, which may be lower than asked for.
     n_nonzero : int
         L as used.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(50, 6))
+    >>> learn_dictionary(X, X[:0], n_atoms=4, n_nonzero=2, rho=0, max_iter=2, tol=0, rng=rng).atoms.shape
+    (4, 6)
     """
 
     atoms: np.ndarray
@@ -93,6 +100,8 @@ def learn_dictionary(
         The lasso's penalty, used only to estimate L.
     progress : Progress, optional
         Receives progress and each value of the objective, under the name `curve`, and can cancel.
+    curve
+        str: The name of the objective's curve.
 
     Returns
     -------

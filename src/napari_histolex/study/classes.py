@@ -24,6 +24,19 @@ _PALETTE = (
 
 @dataclass(frozen=True)
 class TissueClass:
+    """A kind of tissue.
+
+    Parameters
+    ----------
+    name, color
+        What it is called, and its colour as `#rrggbb`.
+
+    Examples
+    --------
+    >>> TissueClass("tumour", default_color(0)).name
+    'tumour'
+    """
+
     name: str
     color: str
 
@@ -38,6 +51,18 @@ class TissueClass:
 
 
 def default_color(index: int) -> str:
+    """The colour that a new class gets, as `#rrggbb`.
+
+    Parameters
+    ----------
+    index
+        The class's place in the list, from 0.
+
+    Examples
+    --------
+    >>> len({default_color(index) for index in range(12)})
+    12
+    """
     if index < len(_PALETTE):
         return _PALETTE[index]
     hue = 0.05 + 0.62 * (index * 0.618034 % 1)

@@ -67,9 +67,19 @@ class Example:
         *,
         rest: bool = False,
     ) -> Example:
-        """As a study table means it: where the regions teach nothing, the diagnosis labels all that they leave.
+        """An example as a study table means it: where the regions teach nothing, the diagnosis labels all they leave.
 
-        With `rest` it does so whatever they teach, and the image counts as one that is labelled as a whole.
+        Parameters
+        ----------
+        image, labels, patient, diagnosis
+            As for `Example`.
+        rest
+            Let the diagnosis do so whatever the regions teach. The image then counts as one labelled as a whole.
+
+        Examples
+        --------
+        >>> Example.of(as_image(np.zeros((32, 32))), [], diagnosis="tumour").class_names
+        ['tumour']
         """
         example = cls(image, labels, patient, diagnosis)
         marks = example.labels
@@ -98,7 +108,20 @@ class Example:
 
 @dataclass(eq=False)
 class Study:
-    """Examples and their classes. Classes that the examples use and `classes` lacks are added, in name order."""
+    """Labelled images and their classes. `read_study` makes one from a study table.
+
+    Parameters
+    ----------
+    examples
+        The images with their labels.
+    classes
+        The classes' order and colours. Any others that the examples use are added, in name order.
+
+    Examples
+    --------
+    >>> [item.name for item in Study.from_arrays(np.zeros((2, 32, 32, 3)), ["tumour", "stroma"]).classes]
+    ['stroma', 'tumour']
+    """
 
     examples: Sequence[Example]
     classes: Sequence[TissueClass] = field(default_factory=list)
@@ -136,9 +159,18 @@ class Study:
         classes: Sequence[str] | None = None,
         patients: Sequence[str] | None = None,
     ) -> Study:
-        """A study from images and, for each, a class name, a list of regions or an integer mask.
+        """A study from images and their labels.
 
-        One image may be given with its mask or regions, outside any list. Mask value `i + 1` is `classes[i]`.
+        Parameters
+        ----------
+        images
+            Arrays or paths. One image may be given with its mask or regions, outside any list.
+        labels
+            For each image a class name, a list of regions or an integer mask.
+        classes
+            The names of the mask values 1, 2 and so on.
+        patients
+            Each image's patient.
         """
         if getattr(labels, "ndim", 0) == 2 or isinstance(labels, str | Mask) or _are_regions(labels):
             images, labels = [images], [labels]

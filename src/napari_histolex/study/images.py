@@ -118,7 +118,20 @@ class Image:
         return max(1, int(self.shape[0] / step + 1e-6)), max(1, int(self.shape[1] / step + 1e-6))
 
     def read(self, window: Window | None = None, step: float = 1.0) -> np.ndarray:
-        """A window of the image shrunk by `step` without aliasing, as uint8 RGB. Past its edges it is mirrored."""
+        """A part of the image as uint8 RGB. Past its edges it is mirrored.
+
+        Parameters
+        ----------
+        window
+            The part, in the pixels of the shrunken image. Without one, all of it is read.
+        step
+            The factor by which the image is shrunk, without aliasing.
+
+        Examples
+        --------
+        >>> Image([np.zeros((40, 60, 3), np.uint8)]).read(step=2).shape
+        (20, 30, 3)
+        """
         shape = self.shape_at(step)
         window = window or Window.whole(shape)
         if window == window.clipped(shape):

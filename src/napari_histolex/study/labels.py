@@ -31,7 +31,14 @@ class Pieces(NamedTuple):
 
 
 class Labels(Protocol):
-    """All that training and validation ask of an image's labels."""
+    """All that training and validation ask of an image's labels.
+
+    Examples
+    --------
+    >>> from napari_histolex.study import Example, as_image
+    >>> list(Example(as_image(np.zeros((32, 32))), "tumour").labels.label_names)
+    ['tumour']
+    """
 
     @property
     def label_names(self) -> list[str]:

@@ -31,10 +31,20 @@ _LOSSY_TIFFS = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
 
 
 class Mask:
-    """An array or image file of whole numbers or colours, in which 0, black and transparency are unlabelled.
+    """Labels as a picture of the image's size, in which 0, black and transparency are unlabelled.
 
-    `names` maps values to class names. Without it, the classes are called "class 1", "class #ff0000" and so on.
-    A file is read each time that it is needed, so a large study's masks are never in memory together.
+    Parameters
+    ----------
+    source
+        An array or an image file, of whole numbers or colours. A file is read each time that it is needed, so a
+        large study's masks are never in memory together.
+    names
+        The class of each value. Without it, the classes are called "class 1", "class #ff0000" and so on.
+
+    Examples
+    --------
+    >>> Mask(np.array([[0, 1], [2, 2]]), {1: "tumour", 2: "stroma"}).names
+    {1: 'tumour', 2: 'stroma'}
     """
 
     whole = None

@@ -12,7 +12,20 @@ from .frames import moved
 
 @dataclass(frozen=True)
 class Region:
-    """An area with a class. x is the column and y the row, in full-resolution pixels from the image's corner."""
+    """An area with a class.
+
+    Parameters
+    ----------
+    geometry
+        A shapely polygon. x is the column and y the row, in full-resolution pixels from the image's corner.
+    class_name
+        Its class, or its name if it is an analysis region.
+
+    Examples
+    --------
+    >>> Region(shapely.box(0, 0, 20, 10), "tumour").geometry.area
+    200.0
+    """
 
     geometry: BaseGeometry
     class_name: str
@@ -37,7 +50,19 @@ def rasterize(
 ) -> np.ndarray:
     """`i + 1` where a cell's centre lies in a region of `class_names[i]`, else 0. Later regions cover earlier ones.
 
-    The grid starts at `origin` (row, column), and its cells are `step` pixels wide.
+    Parameters
+    ----------
+    regions, class_names
+        What to draw, and the classes in the order of their values.
+    shape
+        The grid's rows and columns.
+    origin, step
+        The row and column at which the grid starts, and the width of its cells in pixels.
+
+    Examples
+    --------
+    >>> rasterize([Region(shapely.box(0, 0, 2, 1), "tumour")], ["stroma", "tumour"], (1, 3)).tolist()
+    [[2, 2, 0]]
     """
     labels = np.zeros(shape[:2], np.uint8)
     values = {name: index + 1 for index, name in enumerate(class_names)}

@@ -7,7 +7,18 @@ from typing import NamedTuple
 
 
 class Window(NamedTuple):
-    """Rows `top` to `bottom` and columns `left` to `right`, the ends left out."""
+    """A rectangle of pixels or cells.
+
+    Parameters
+    ----------
+    top, left, bottom, right
+        Rows `top` to `bottom` and columns `left` to `right`, the ends left out.
+
+    Examples
+    --------
+    >>> Window(10, 20, 40, 80).shape
+    (30, 60)
+    """
 
     top: int
     left: int

@@ -81,9 +81,12 @@ class Analysis:
         return self.with_choices(theta=theta)
 
     def with_choices(self, **choices: Any) -> Analysis:
-        """The same factorisation with another `theta`, `shortlist_size`, `keep`, `drop` or `veto`.
+        """The same factorisation with other choices. Its validation is out of date until `complete` does it again.
 
-        Its validation is out of date until `complete` does it again.
+        Parameters
+        ----------
+        **choices
+            Any of `theta`, `shortlist_size`, `keep`, `drop` and `veto`.
         """
         if others := choices.keys() - {"theta", *NO_CHOICES}:
             raise HistolexError(f"Changing {listed(sorted(others))} needs a new analysis.")

@@ -45,12 +45,17 @@ class Selection(Checked):
 
     Examples
     --------
+    >>> from tempfile import TemporaryDirectory
     >>> from napari_histolex.symptoms import analyse
     >>> frame = pd.DataFrame({"id": range(30), "stage": ["I", "II"] * 15, "cough": [1, 1] + [0, 1] * 14})
     >>> table = SymptomTable.from_frame(frame)
-    >>> selection = Selection.of(analyse(table.data(), n_runs=2, compare=False), table)
+    >>> with TemporaryDirectory() as folder:
+    ...     Selection.of(analyse(table.data(), n_runs=2, compare=False), table).save(f"{folder}/selection.json")
+    ...     selection = Selection.load(f"{folder}/selection.json")
     >>> selection.predict(pd.DataFrame({"cough": ["yes", "no"]})).patients["predicted"].tolist()
     ['II', 'I']
+    >>> selection.apply(pd.DataFrame({"cough": ["yes", "no"]}))["cough"].tolist()
+    [1.0, 0.0]
     """
 
     source: str
@@ -72,7 +77,13 @@ class Selection(Checked):
 
     @classmethod
     def of(cls, analysis: Analysis, table: SymptomTable) -> Selection:
-        """The selection of an `analysis` of this `table`."""
+        """The selection that an analysis made.
+
+        Parameters
+        ----------
+        analysis, table
+            The result of `analyse`, and the table that was analysed.
+        """
         chosen = analysis.selector
         codings = table.codings
         needed = *chosen.features_.values(), analysis.trial.shortlist.questions
@@ -92,12 +103,26 @@ class Selection(Checked):
         )
 
     def save(self, path: PathLike) -> None:
+        """Write the selection as JSON, which holds no patient's row.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         document = {"format": FORMAT, "version": VERSION, **self.model_dump(mode="json")}
         with atomic_write(path) as file:
             file.write(json.dumps(document, ensure_ascii=False, indent=1).encode())
 
     @classmethod
     def load(cls, path: PathLike) -> Selection:
+        """Open a saved selection of format 1 or 2.
+
+        Parameters
+        ----------
+        path
+            The `selection.json` of an export, or a file that `save` wrote.
+        """
         content = read_file(path, "selection", MAX_SELECTION_BYTES)
         try:
             document = parse_json(content)
@@ -119,7 +144,12 @@ class Selection(Checked):
     def apply(self, patients: PathLike | pd.DataFrame, *, encoding: str | None = None) -> pd.DataFrame:
         """The ids and features of new patients, by row. `attrs["notes"]` says what was filled or set aside.
 
-        `encoding` is that of a text file, in place of the detected one.
+        Parameters
+        ----------
+        patients
+            A table's path, or a DataFrame. It needs only the selected symptoms.
+        encoding
+            That of a text file, in place of the detected one.
         """
         names = list(dict.fromkeys(name for members in self.features.values() for name in members))
         new, fills = self._read(patients, names, encoding)
@@ -135,7 +165,14 @@ class Selection(Checked):
     ) -> ShortlistResult:
         """Each new patient's class and probabilities from the shortlist's questions alone, scored if there are labels.
 
-        `label` names the column of true classes, if it is not named as in the table that the selection was made from.
+        Parameters
+        ----------
+        patients
+            A table's path, or a DataFrame.
+        label
+            The column of true classes, if it is not named as in the table that the selection was made from.
+        encoding
+            That of a text file, in place of the detected one.
         """
         if (model := self.shortlist) is None:
             raise HistolexError("This selection is older than shortlists; run the analysis again to get one.")

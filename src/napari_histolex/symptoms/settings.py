@@ -47,7 +47,18 @@ class SelectionSettings(CheckedSettings):
 
 
 class SymptomSettings(SelectionSettings):
-    """How symptoms are selected, and how the selection is validated."""
+    """How symptoms are selected, and how the selection is validated.
+
+    Parameters
+    ----------
+    **fields
+        Any of the fields, which `histolex symptoms --help` also lists.
+
+    Examples
+    --------
+    >>> SymptomSettings(preset="paper").changed(shortlist_size=8).shortlist_size
+    8
+    """
 
     shortlist_size: int | None = Field(
         None, ge=1, title="Shortlist size", description="The number of questions; else the fewest that score as well."

@@ -21,7 +21,21 @@ _GLASS_REACH = 256  # cells around a patch in which glass is looked for, so that
 def explain(
     model: TissueModel, image: Any, row: float, column: float
 ) -> PooledExplanation | ResidualExplanation | None:
-    """The reasons for the class at a pixel, or None on glass and outside the image."""
+    """The reasons for the class at a pixel, or None on glass and outside the image.
+
+    Parameters
+    ----------
+    model, image
+        The image is a path, an array or an `Image`.
+    row, column
+        The pixel, at full resolution.
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8)
+    >>> explain(TissueModel.train(images, ["a", "b"]), images[0], 16, 16).margin > 0
+    True
+    """
     image = as_image(image)
     step, side = model.step_for(image), model.layout.cell
     if not (0 <= row < image.shape[0] and 0 <= column < image.shape[1]):
@@ -37,7 +51,24 @@ def explain(
 def atom_response(
     model: TissueModel, image: Any, atom: int, progress: Progress | None = None
 ) -> tuple[np.ndarray, float]:
-    """How strongly an atom, counted as in `TissueModel.atom_images`, responds in each cell; and the cells' size."""
+    """How strongly an atom responds in each cell, and the cells' size in pixels.
+
+    Parameters
+    ----------
+    model, image
+        The image is a path, an array or an `Image`.
+    atom
+        Its number from 0, counted through the classes of `TissueModel.atom_images`.
+    progress
+        Reports and cancels.
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8)
+    >>> responses, size = atom_response(TissueModel.train(images, ["a", "b"]), images[0], 0)
+    >>> len(responses) * size
+    32.0
+    """
     image, rule = as_image(image), model.rule
     step, side, tissue = model.step_for(image), model.layout.cell, ~model.find_glass(image)
     count = sum(map(len, rule.atom_images()))

@@ -38,7 +38,18 @@ _THRESHOLD_FOLDS = 3
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TissueModel:
-    """Classifies the patches of histology images with dictionaries learned by DFDL.
+    """Classifies the tissue in histology images with dictionaries learned by DFDL. Begin with `train` or `load`.
+
+    Attributes
+    ----------
+    classes, colors
+        The classes' names and colours, in the order of the probabilities.
+    settings, measuring
+        How it was trained, and how its maps are measured.
+
+    References
+    ----------
+    Vu et al., "DFDL: Discriminative feature-oriented dictionary learning for histopathological image classification".
 
     Examples
     --------
@@ -48,10 +59,6 @@ class TissueModel:
     >>> model = TissueModel.train([image[:, :96], image[:, 96:]], ["speckled", "striped"])
     >>> model.predict(image[:, 120:]).label
     'striped'
-
-    References
-    ----------
-    Vu et al., "DFDL: Discriminative feature-oriented dictionary learning for histopathological image classification".
     """
 
     record: ModelRecord
@@ -120,6 +127,8 @@ class TissueModel:
             here is downloaded if need be; one in `settings` never is.
         store
             Keeps the pooled rule's features for `predict` and `refit`.
+        progress
+            Reports and cancels.
         """
         settings, progress = (settings or Settings()).changed(**changes), progress or Progress()
         if labels is not None:
@@ -144,9 +153,24 @@ class TissueModel:
     def refit(
         self, study: Study, *, store: FeatureStore | None = None, progress: Progress | None = None
     ) -> TissueModel:
-        """A model for changed labels. It keeps the pooled rule's dictionaries, and fits only their read-out again.
+        """A model for changed labels. It keeps the pooled rule's dictionaries, and fits the rest again.
 
-        With other classes or pixel sizes, the residual rule or a learned threshold, it is trained anew.
+        With other classes or pixel sizes, the residual rule, a learned threshold or format 1, it is trained anew.
+
+        Parameters
+        ----------
+        study
+            All the labels, old and new.
+        store
+            Has the features from `train` or `predict`, or keeps them.
+        progress
+            Reports and cancels.
+
+        Examples
+        --------
+        >>> images = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8)
+        >>> TissueModel.train(images, ["a", "b"]).refit(Study.from_arrays(images, ["b", "a"])).classes
+        ['a', 'b']
         """
         study, settings, progress = _labelled(study), self.settings, progress or Progress()
         names = [item.name for item in study.labelled_classes]
@@ -273,10 +297,12 @@ class TissueModel:
         progress: Progress | None = None,
         on_part: Callable[[Prediction], object] | None = None,
     ) -> Prediction:
-        """Classify an image: a path, an array or an `Image`.
+        """Classify an image.
 
         Parameters
         ----------
+        image
+            A path, an array or an `Image`.
         microns_per_pixel
             Overrides what the image's file states.
         within
@@ -285,6 +311,8 @@ class TissueModel:
             Keeps the pooled rule's features, or has them already.
         on_part
             Called now and then with the result so far, whose arrays go on being filled in.
+        progress
+            Reports and cancels.
         """
         image, progress = as_image(image, microns_per_pixel=microns_per_pixel), progress or Progress()
         rule, step, (side, margin, subdivision) = self.rule, self.step_for(image), self.layout
@@ -343,7 +371,22 @@ class TissueModel:
     def with_image_rule(
         self, name: str, positive_class: str | None = None, threshold: float | None = None
     ) -> TissueModel:
-        """The same model with another rule for whole images. `proportion` and `cluster` need both other arguments."""
+        """The same model with another rule for the class of a whole image.
+
+        Parameters
+        ----------
+        name
+            `mean`, or `proportion` or `cluster`, which need both other arguments.
+        positive_class, threshold
+            The class to look for, and its share of the tissue or its patches in one cluster that make an image
+            positive.
+
+        Examples
+        --------
+        >>> images = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8)
+        >>> TissueModel.train(images, ["a", "b"]).with_image_rule("proportion", "b", 0.1).settings.threshold
+        0.1
+        """
         settings = self.settings.changed(image_rule=name, positive_class=positive_class, threshold=threshold)
         if settings.learns_threshold:
             raise HistolexError(f"The {name} rule has no threshold; give one, or train with this rule to learn it.")
@@ -361,7 +404,14 @@ class TissueModel:
         return self.record.provenance.has_seen(example)
 
     def atom_images(self) -> dict[str, np.ndarray]:
-        """Each class's atoms as (n, side, side, 3) bytes, each stretched to full contrast."""
+        """Each class's atoms as (n, side, side, 3) bytes, each stretched to full contrast.
+
+        Examples
+        --------
+        >>> images = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8)
+        >>> list(TissueModel.train(images, ["a", "b"]).atom_images())
+        ['a', 'b']
+        """
         images = {}
         for name, atoms in zip(self.classes, self.rule.atom_images(), strict=True):
             lifted = atoms - atoms.min(axis=(1, 2, 3), keepdims=True)
@@ -369,7 +419,20 @@ class TissueModel:
         return images
 
     def save(self, path: PathLike) -> None:
-        """Write the model. An earlier file at `path` stays whole until the new one is."""
+        """Write the model.
+
+        Parameters
+        ----------
+        path
+            An earlier file there stays whole until the new one is.
+
+        Examples
+        --------
+        >>> images = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8)
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     TissueModel.train(images, ["a", "b"]).save(f"{folder}/model.histolex")
+        """
         write_model(path, self.record, self.rule.arrays())
 
     @classmethod
@@ -385,7 +448,12 @@ class TissueModel:
 
         Examples
         --------
-        >>> TissueModel.load("model.histolex")  # doctest: +SKIP
+        >>> images = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8)
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     TissueModel.train(images, ["a", "b"]).save(f"{folder}/model.histolex")
+        ...     TissueModel.load(f"{folder}/model.histolex").classes
+        ['a', 'b']
         """
 
         def load(read: ArrayReader, record: ModelRecord) -> TissueModel:
@@ -397,7 +465,17 @@ class TissueModel:
 
 
 def warm_up(progress: Progress | None = None) -> None:
-    """Compile the default rule's kernels, or load them from the cache, so that the first real run does not wait."""
+    """Compile the default rule's kernels, or load them from the cache, so that the first real run does not wait.
+
+    Parameters
+    ----------
+    progress
+        Reports and cancels.
+
+    Examples
+    --------
+    >>> warm_up()
+    """
     images = list(np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8))
     model = TissueModel.train(images, [np.full((32, 32), n) for n in (1, 2)], max_iter=2, progress=progress)
     model.predict(images[0], progress=progress).prepare(progress)

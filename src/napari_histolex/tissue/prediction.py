@@ -36,9 +36,26 @@ def damage_text(pixels: int, microns_per_pixel: float | None) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Class probabilities on a grid of square cells that starts at the image's corner.
+    """A model's result on one image: class probabilities on a grid of square cells, and the map that is measured.
 
-    The last row and column may overhang the image. A cell of glass has probability 0 for every class.
+    The grid starts at the image's corner, and its last row and column may overhang the image.
+
+    Parameters
+    ----------
+    probabilities
+        By row, column and class. A cell of glass has probability 0 for every class.
+    classes, colors
+        The classes' names and colours.
+    cell_size, image_shape
+        A cell's width, and the image's rows and columns, in pixels.
+    microns_per_pixel
+        The image's pixel size, if it is known. `TissueModel.predict` fills in the fields that follow.
+
+    Examples
+    --------
+    >>> prediction = Prediction(np.float32([[[1, 0], [0, 1]]]), ["a", "b"], ["red", "blue"], 10, (10, 20))
+    >>> prediction.labels.tolist(), prediction.areas()["share"].tolist()
+    ([[1, 2]], [0.5, 0.5])
     """
 
     probabilities: np.ndarray
@@ -128,7 +145,19 @@ class Prediction:
         return replace(self.without(lost), file_height=image.file_shape[0], unread_pixels=pixels)
 
     def without(self, regions: GivenLabels) -> Prediction:
-        """This prediction, unclassified wherever `regions` say Ignore."""
+        """This prediction, unclassified wherever the labels say Ignore.
+
+        Parameters
+        ----------
+        regions
+            Regions or a mask. Other classes in them change nothing.
+
+        Examples
+        --------
+        >>> prediction = Prediction(np.float32([[[1, 0], [0, 1]]]), ["a", "b"], ["red", "blue"], 10, (10, 20))
+        >>> prediction.without([Region(shapely.box(0, 0, 10, 10), "Ignore")]).labels.tolist()
+        [[0, 2]]
+        """
         labels = as_labels(regions)
         if not (names := list(filter(is_ignore, labels.label_names))):
             return self
@@ -230,7 +259,19 @@ class Prediction:
         )
 
     def to_mask(self, step: float | None = None) -> np.ndarray:
-        """The map as it is measured, in the pixels of the image's file or in square ones that are `step` wide."""
+        """The map as it is measured: `i + 1` for `classes[i]`, and 0 for empty space and what is not counted.
+
+        Parameters
+        ----------
+        step
+            The width of the mask's pixels in the image's. Without it, they are those of the image's file.
+
+        Examples
+        --------
+        >>> prediction = Prediction(np.float32([[[1, 0], [0, 1]]]), ["a", "b"], ["red", "blue"], 10, (10, 20))
+        >>> prediction.to_mask(step=5).tolist()
+        [[1, 1, 2, 2], [1, 1, 2, 2]]
+        """
         shape = [max(1, int(size / (step or 1) + 1e-6)) for size in self.image_shape]
         mask = self.measured.sample(Window.whole(shape), step or 1)
         height = shape[0] if step else self.file_height or shape[0]

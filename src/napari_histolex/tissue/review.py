@@ -25,7 +25,21 @@ _MOST_AN_IMAGE = 2000  # places of each kind, labelled and not, that are weighed
 
 @dataclass(frozen=True)
 class Place:
-    """A square of the image `case`, why it was chosen, and what the model says there."""
+    """A square that is worth a look, from `review_queue`.
+
+    Attributes
+    ----------
+    case, geometry
+        The index of its image, and the square in that image's pixels.
+    reason, predicted, probability
+        Why it was chosen, the model's class there, and that class's probability.
+
+    Examples
+    --------
+    >>> prediction = Prediction(np.full((4, 4, 2), [0.6, 0.4]), ["a", "b"], ["red", "blue"], 10, (40, 40))
+    >>> [(place.reason, place.predicted) for place in review_queue([(prediction, [])])]
+    [('uncertain', 'a')]
+    """
 
     case: int
     geometry: shapely.Polygon
@@ -47,11 +61,24 @@ class _Places(NamedTuple):
 
 
 def review_queue(cases: Sequence[tuple[Prediction, Sequence[Region]]], n: int = 30) -> list[Place]:
-    """Up to `n` places, best first, from images given as their prediction by one model and the regions drawn on them.
+    """The places that are most worth a look, best first.
 
     Each place is the one whose answer would most lower a linear model's variance over the doubtful tissue, given what
-    is labelled or queued already. That finds tissue which is common, doubtful and unlike the labels. Empty places are
-    passed over, and those on a border count for less.
+    is labelled or queued already. That finds tissue which is common, doubtful and unlike the labels. The most doubtful
+    places alone lie on borders, and teach less than random ones.
+
+    Parameters
+    ----------
+    cases
+        For each image, its prediction by one model and the regions that are drawn on it.
+    n
+        The most places to give.
+
+    Examples
+    --------
+    >>> prediction = Prediction(np.full((4, 4, 2), [0.6, 0.4]), ["a", "b"], ["red", "blue"], 10, (40, 40))
+    >>> review_queue([(prediction, [])])[0].geometry.bounds
+    (0.0, 0.0, 40.0, 40.0)
     """
     found = [_places(prediction, regions) for prediction, regions in cases]
     case = np.repeat(np.arange(len(found)), [len(of_image.row) for of_image in found])

@@ -18,7 +18,18 @@ ImageRuleName = Literal["mean", "proportion", "cluster"]
 
 
 class Settings(CheckedSettings):
-    """How a `TissueModel` is trained. None leaves the choice to the rule."""
+    """How a `TissueModel` is trained. None leaves the choice to the rule.
+
+    Parameters
+    ----------
+    **fields
+        Any of the fields, which `histolex train --help` also lists.
+
+    Examples
+    --------
+    >>> Settings(rule="residual").changed(n_atoms=64).n_atoms
+    64
+    """
 
     rule: RuleName = Field(
         "pooled",

@@ -29,7 +29,24 @@ from ...study.tracing import trace_labels
 
 @dataclass(frozen=True)
 class Case:
-    """An image, and what the study `table` that lists it says of it. `others` are the table's own columns."""
+    """An image of a cohort, and what the study table that lists it says of it.
+
+    Parameters
+    ----------
+    path, table
+        The image's file, and that of the table.
+    patient, microns_per_pixel, label
+        Its patient, pixel size and class.
+    regions, analysis, cells
+        The files of its labels, its analysis regions and its cells.
+    others
+        The table's own columns.
+
+    Examples
+    --------
+    >>> Case(Path("slide.svs"), patient="P1").patient
+    'P1'
+    """
 
     path: Path
     patient: str | None = None
@@ -82,7 +99,18 @@ class Case:
 
 
 def find_cases(inputs: Iterable[PathLike]) -> list[Case]:
-    """Each image once, in the order given. A folder also stands for the rows of its `study.csv`."""
+    """Each image once, in the order given.
+
+    Parameters
+    ----------
+    inputs
+        Images, folders and study tables. A folder also stands for the rows of its `study.csv`.
+
+    Examples
+    --------
+    >>> [case.path.name for case in find_cases(["a.svs", "b.svs", "a.svs"])]
+    ['a.svs', 'b.svs']
+    """
     found: list[Case] = []
     for path in map(Path, inputs):
         if path.is_dir() and not is_zarr(path):

@@ -52,9 +52,26 @@ class _Entry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """What a run wrote to `folder`.
+    """What `predict_cohort` wrote to `folder`.
 
-    `reused` counts the images that an earlier run had done, and `remeasured` those that it had only classified.
+    Attributes
+    ----------
+    images, regions, objects, patients
+        The tables.
+    reused, remeasured
+        The number of images that an earlier run had done, and of those that it had only classified.
+
+    Examples
+    --------
+    >>> import numpy as np, PIL.Image
+    >>> from napari_histolex import TissueModel
+    >>> from napari_histolex.reports.cohort import find_cases, predict_cohort
+    >>> images = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8)
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     PIL.Image.fromarray(images[0]).save(f"{folder}/a.png")
+    ...     len(predict_cohort(TissueModel.train(images, ["a", "b"]), find_cases([folder]), f"{folder}/out").images)
+    1
     """
 
     images: pd.DataFrame

@@ -128,7 +128,21 @@ class Codebook(dict[str, Entry]):
 
     @classmethod
     def read(cls, path: PathLike) -> Codebook:
-        """Read a table with the header `column` and any of `role`, `name`, `values` and `missing`."""
+        """Read a codebook's file.
+
+        Parameters
+        ----------
+        path
+            A table with the header `column` and any of `role`, `name`, `values` and `missing`.
+
+        Examples
+        --------
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     Codebook(V1=Entry(name="Cough")).save(f"{folder}/codebook.csv")
+        ...     Codebook.read(f"{folder}/codebook.csv")["V1"].name
+        'Cough'
+        """
         sheet = read_sheet(path, "codebook", ["column"]).rename(columns=header_key)
         parts = [field.name for field in fields(Entry) if field.name in sheet]
         if "column" not in sheet or not parts or not sheet.columns.is_unique:
@@ -148,7 +162,19 @@ class Codebook(dict[str, Entry]):
         return book
 
     def save(self, path: PathLike) -> None:
-        """Write CSV. The only file that it replaces is another codebook."""
+        """Write the codebook as CSV.
+
+        Parameters
+        ----------
+        path
+            The only file that it replaces is another codebook.
+
+        Examples
+        --------
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     Codebook(V1=Entry(name="Cough")).save(f"{folder}/codebook.csv")
+        """
         if Path(path).suffix.lower() != ".csv":
             raise HistolexError(f"A codebook is saved as CSV; give {path} a name like codebook.csv.")
         if Path(path).exists():

@@ -38,7 +38,16 @@ class _Join:
 
 @dataclass(frozen=True, eq=False)
 class SymptomTable:
-    """An imported table. Each `with_` method returns a changed copy.
+    """An imported table, from `read_symptom_table`. Each `with_` method returns a changed copy.
+
+    Attributes
+    ----------
+    source, simulated
+        The table's name, and whether its patients are simulated.
+    columns
+        How each column is read.
+    stage_merge, merge_stages
+        The class that each substage is merged into, and whether that is done.
 
     Examples
     --------
@@ -174,11 +183,34 @@ class SymptomTable:
         return self._changed(entries)
 
     def with_codebook(self, codebook: AnyCodebook) -> SymptomTable:
-        """Follow a `Codebook` or its file. Columns that it does not name stay as they are."""
+        """Follow a codebook. Columns that it does not name stay as they are.
+
+        Parameters
+        ----------
+        codebook
+            A `Codebook`, or the path of its file.
+
+        Examples
+        --------
+        >>> sample_table().with_codebook(Codebook(V1=Entry(name="Cough"))).data().values.columns[0]
+        'Cough'
+        """
         return self._changed(self._found(_loaded(codebook)))
 
     def with_present(self, *codes: object) -> SymptomTable:
-        """Say which code means present, for all columns in which either of two could. With none, leave it open."""
+        """Say which code means present, for all columns in which either of two could.
+
+        Parameters
+        ----------
+        *codes
+            The code for each such pair. With none, the question is left open.
+
+        Examples
+        --------
+        >>> frame = pd.DataFrame({"id": range(30), "stage": ["I", "II"] * 15, "cough": [1, 2, 2] * 10})
+        >>> list(SymptomTable.from_frame(frame).with_present(1).data().values)
+        ['cough']
+        """
         present, known = frozenset(value_key(str(code)) for code in codes), self.open_codes
         if known and (unknown := sorted(present - set(known))):
             raise HistolexError(f"No unsettled column has the code {unknown[0]!r}; choose from {quoted(known)}.")
@@ -321,7 +353,13 @@ def read_symptom_table(
 
 
 def sample_table() -> SymptomTable:
-    """Simulated patients, in a table of the paper's shape."""
+    """Simulated patients, in a table of the paper's shape.
+
+    Examples
+    --------
+    >>> len(sample_table().data().values)
+    407
+    """
     frame = simulate().table
     frame.index += 1
     return SymptomTable.from_frame(frame, label="stage", source="Simulated sample", simulated=True)

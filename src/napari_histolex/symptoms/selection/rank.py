@@ -60,9 +60,18 @@ def rank_survey(
     tol: float = 1e-4,
     **options: Any,
 ) -> RankSurvey:
-    """Factorise `X` (patients × symptoms) at each rank, `n_runs` times. `tol=0` runs exactly `max_iter` iterations.
+    """Factorise a table at several ranks, and choose the one whose clusters are most stable.
 
-    `options` are those of `factorise`, such as `random_state`, `smoothness` and `sparsity`.
+    Parameters
+    ----------
+    X
+        The symptoms, with a row for each patient.
+    ranks, n_runs
+        The ranks to try, and the random starts at each.
+    max_iter, tol
+        When a run stops. With `tol=0` it runs exactly `max_iter` iterations.
+    **options
+        Those of `factorise`, such as `random_state`, `smoothness` and `sparsity`.
 
     Examples
     --------

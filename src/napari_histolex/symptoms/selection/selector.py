@@ -111,9 +111,18 @@ class NMFBFS(TransformerMixin, BaseEstimator):
         progress: Progress | None = None,
         unsettled: ArrayLike = False,
     ) -> NMFBFS:
-        """Select from the symptoms `X` of patients of class `y`. `sex` balances the representatives.
+        """Select symptoms.
 
-        `unsettled` marks the columns in which 0 could as well mean present. Such a one is rare if either code is.
+        Parameters
+        ----------
+        X, y
+            The symptoms with a row for each patient, and each patient's class.
+        sex
+            Each patient's sex, which balances the representatives.
+        progress
+            Reports and cancels.
+        unsettled
+            Marks the columns in which 0 could as well mean present. Such a one is rare if either code is.
         """
         X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=2)
         check_non_negative(np.nan_to_num(X), "NMFBFS")

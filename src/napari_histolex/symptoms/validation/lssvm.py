@@ -70,7 +70,17 @@ class LSSVM(ClassifierMixin, BaseEstimator):
         self.scoring, self.cv, self.random_state = scoring, cv, random_state
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None, progress: Progress | None = None) -> LSSVM:
-        """Tune and fit. Samples that share a value of `groups` stay in one fold of the search."""
+        """Tune and fit. Samples that share a value of `groups` stay in one fold of the search.
+
+        Parameters
+        ----------
+        X, y
+            The samples as rows, and the class of each.
+        groups
+            Rows of one group stay in one fold of the search.
+        progress
+            Reports and cancels.
+        """
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self._check_parameters()
@@ -95,6 +105,13 @@ class LSSVM(ClassifierMixin, BaseEstimator):
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class with the highest score for each sample.
+
+        Parameters
+        ----------
+        X
+            The samples as rows.
+        """
         best = self.class_scores(X).argmax(axis=1)
         return self.classes_[best]
 

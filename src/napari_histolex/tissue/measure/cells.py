@@ -38,7 +38,18 @@ _WORDS = {
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Each cell's column `x` and row `y`, in pixels from the image's corner, and its `Grade`."""
+    """Cells that another tool has found. Begin with `Cells.at`, `Cells.of_labels` or `read_cells`.
+
+    Attributes
+    ----------
+    x, y, grades
+        Each cell's column and row, in pixels from the image's corner, and its `Grade`.
+
+    Examples
+    --------
+    >>> Cells.at([5, 20], [5, 5], [False, True]).x.tolist()
+    [5.0, 20.0]
+    """
 
     x: np.ndarray
     y: np.ndarray

@@ -22,7 +22,21 @@ from .stains import stained
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """What `measure_image` found. `figures` has the whole image's counts, and then those of each of `outlines`."""
+    """What `measure_image` found.
+
+    Attributes
+    ----------
+    summary, regions, objects
+        The whole image's figures, and tables with a row for each analysis region and each object.
+    prediction, outlines, figures
+        What was measured. `figures` has the whole image's counts, and then those of each of `outlines`.
+
+    Examples
+    --------
+    >>> prediction = Prediction(np.float32([[[1, 0], [0, 1]]]), ["a", "b"], ["red", "blue"], 10, (10, 20))
+    >>> measure_image(prediction).objects["pixels"].tolist()
+    [100, 100]
+    """
 
     prediction: Prediction
     outlines: list[Region]

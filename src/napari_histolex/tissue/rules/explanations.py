@@ -9,8 +9,21 @@ import numpy as np
 class PooledExplanation:
     """The log-odds of `winner` against `runner_up`, in parts that add up to it exactly.
 
-    `contributions` has one part for each atom, in the order of `TissueModel.atom_images`. Parts are measured from the
-    average training tissue, whose own log-odds are `baseline`.
+    Attributes
+    ----------
+    winner, runner_up, probability
+        The two likeliest classes, and the probability of the first.
+    contributions
+        One part for each atom, in the order of `TissueModel.atom_images`.
+    colour, encoder
+        The parts of the colour and of any encoder.
+    baseline
+        The log-odds of the average training tissue, from which the parts are measured.
+
+    Examples
+    --------
+    >>> PooledExplanation("a", "b", 0.88, np.array([1.0, 0.5]), colour=0.5, baseline=0.0).margin
+    2.0
     """
 
     winner: str
@@ -33,7 +46,23 @@ class PooledExplanation:
 
 @dataclass(frozen=True)
 class ResidualExplanation:
-    """A patch, what each class's atoms make of it, and how much of it (from 0 to 1) each leaves."""
+    """Why the residual rule gave a patch its class.
+
+    Attributes
+    ----------
+    winner, patch
+        The class, and the patch's pixels.
+    reconstructions, residuals
+        What each class's atoms make of the patch, and how much of it (from 0 to 1) each leaves.
+
+    Examples
+    --------
+    >>> from napari_histolex.tissue import TissueModel, explain
+    >>> images = np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8)
+    >>> model = TissueModel.train(images, ["a", "b"], rule="residual", patch_size=4, n_atoms=4, n_patches=20)
+    >>> explain(model, images[0], 16, 16).residuals.shape
+    (2,)
+    """
 
     winner: str
     patch: np.ndarray

@@ -29,7 +29,24 @@ _TRIES = 10
 
 @dataclass(frozen=True, eq=False)
 class LearningCurve:
-    """`shares[n]` holds, for each draw of `n` images a class, the confusion matrix as shares of each true class."""
+    """What `learning_curve` found.
+
+    Attributes
+    ----------
+    classes, colors
+        The classes' names and colours.
+    shares
+        `shares[n]` holds, for each draw of `n` images a class, the confusion matrix as shares of each true
+        class.
+    held_out, method
+        What was kept apart from training, and in words how.
+
+    Examples
+    --------
+    >>> curve = LearningCurve(["a", "b"], ["red", "blue"], {2: np.eye(2)[None]}, "image", "")
+    >>> curve.class_table()["a"].tolist()
+    [100.0]
+    """
 
     classes: list[str]
     colors: list[str]
@@ -70,7 +87,26 @@ def learning_curve(
     progress: Progress | None = None,
     **changes: Any,
 ) -> LearningCurve:
-    """Train on `repeats` random draws of each of `sizes` images a class, and test each on the other images."""
+    """Train on a few images of each class, and test on the others, to see what more images would bring.
+
+    Parameters
+    ----------
+    study
+        A `Study`, or the path of a study table.
+    sizes, repeats
+        The numbers of images a class, and the random draws of each.
+    settings, **changes
+        A `Settings`, and any of its fields by name.
+    progress
+        Reports and cancels.
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).integers(0, 200, (4, 32, 32, 3), dtype=np.uint8)
+    >>> study = Study.from_arrays(images, list("abab"), patients=list("PPQQ"))
+    >>> learning_curve(study, [1], repeats=2, max_iter=1).recalls(1).shape
+    (2, 2)
+    """
     study, progress = labelled_part(study), progress or Progress()
     settings = (settings or Settings()).changed(**changes)
     check_study(study, settings)

@@ -40,6 +40,11 @@ class Evaluation:
 
     Pixels are scored on the map as it is measured, but with every class and with nothing that the user painted.
 
+    Parameters
+    ----------
+    classes, held_out
+        All classes of the labels and the predictions, and what was kept apart from training.
+
     Attributes
     ----------
     held_out
@@ -50,6 +55,15 @@ class Evaluation:
         For each class that a model lacked, the images whose labels of it were therefore not scored.
     worst
         The few images with the most errors, worst first.
+
+    Examples
+    --------
+    >>> from napari_histolex.study import Mask, as_image
+    >>> prediction = Prediction(np.float32([[[1, 0], [0, 1]]]), ["a", "b"], ["red", "blue"], 10, (10, 20))
+    >>> example = Example(as_image(np.zeros((10, 20))), Mask(prediction.to_mask(), {1: "a", 2: "b"}))
+    >>> classes = [TissueClass("a", "#ff0000"), TissueClass("b", "#0000ff")]
+    >>> Evaluation.from_predictions([(example, prediction)], classes).scores.mean_dice
+    1.0
     """
 
     def __init__(self, classes: Iterable[TissueClass], held_out: HeldOut = "patient") -> None:
@@ -74,7 +88,15 @@ class Evaluation:
         classes: Iterable[TissueClass],
         held_out: HeldOut = "patient",
     ) -> Evaluation:
-        """Score any predictor. `classes` covers the labels and the predictions; `pairs` may be a generator."""
+        """Score any predictor.
+
+        Parameters
+        ----------
+        pairs
+            Each example with its prediction. It may be a generator.
+        classes, held_out
+            All classes of the labels and the predictions, and what was kept apart from training.
+        """
         evaluation = cls(classes, held_out)
         for example, prediction in pairs:
             evaluation.add(example, prediction)

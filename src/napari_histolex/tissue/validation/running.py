@@ -24,7 +24,23 @@ _TRAINING_SHARE = 0.75  # of a fold's time, roughly
 
 
 def evaluate(model: TissueModel | PathLike, study: Study | PathLike, *, progress: Progress | None = None) -> Evaluation:
-    """Score a model on the images of a study whose pixels and patients it was not trained on."""
+    """Score a model on the images of a study whose pixels and patients it was not trained on.
+
+    Parameters
+    ----------
+    model, study
+        A model and a `Study`, or the paths of their files.
+    progress
+        Reports and cancels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> images = np.random.default_rng(0).integers(0, 200, (4, 32, 32, 3), dtype=np.uint8)
+    >>> study = Study.from_arrays(images, list("abab"), patients=list("PPQQ"))
+    >>> len(evaluate(TissueModel.train(study.subset([0, 1])), study).outcomes)
+    2
+    """
     model = model if isinstance(model, TissueModel) else TissueModel.load(model)
     study, progress = labelled_part(study), progress or Progress()
     held_out: HeldOut = "patient" if any(map(patient_key, study.examples)) else "image"
@@ -67,7 +83,26 @@ def cross_validate(
 ) -> Evaluation:
     """Train a model for each fold of `split_study`, and score it on what the fold holds out.
 
-    `measuring` gives the clean-up of the maps that are scored. `changes` are fields of `Settings`, by name.
+    Parameters
+    ----------
+    study
+        A `Study`, or the path of a study table.
+    settings, **changes
+        A `Settings`, and any of its fields by name.
+    n_folds
+        The most folds.
+    measuring
+        Gives the clean-up of the maps that are scored.
+    progress
+        Reports and cancels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> images = np.random.default_rng(0).integers(0, 200, (4, 32, 32, 3), dtype=np.uint8)
+    >>> study = Study.from_arrays(images, list("abab"), patients=list("PPQQ"))
+    >>> cross_validate(study, max_iter=1).held_out
+    'patient'
     """
     study, progress = labelled_part(study), progress or Progress()
     settings = (settings or Settings()).changed(**changes)

@@ -17,7 +17,20 @@ _ROC_BINS, _MOST_LOG_ODDS = 4096, 17.0
 
 
 class Scores:
-    """Arrays by class follow `classes`. A class without cases has NaN for its figures, and no part in the means."""
+    """The figures of an `Evaluation`. A class without cases has NaN for its own, and no part in the means.
+
+    Parameters
+    ----------
+    classes, per
+        The classes, which arrays by class follow, and whether a case is an "image" or a "pixel".
+
+    Examples
+    --------
+    >>> scores = Scores(["a", "b"], "image")
+    >>> _ = scores.add("P1", np.array([0, 1]), np.array([0, 0]), np.array([[0.9, 0.1], [0.6, 0.4]]), np.ones(2))
+    >>> scores.class_table()["recall"].tolist(), scores.share_table().empty
+    ([1.0, 0.0], True)
+    """
 
     def __init__(self, classes: Sequence[str], per: Per) -> None:
         self.classes, self.per = list(classes), per
@@ -134,6 +147,7 @@ class Scores:
         return pd.DataFrame({"confidence": confidence / cases, "accuracy": right / cases, "share": cases / cases.sum()})
 
     def class_table(self) -> pd.DataFrame:
+        """A row for each class, with its recall, precision and AUC and, for pixels, its Dice and errors of area."""
         figures = {"recall": self.recall, "precision": self.precision, "AUC": self.auc}
         figures |= {"Dice": self.dice, "area error": self.area_error} if self.per == "pixel" else {}
         figures |= {"share error": self.share_error} if self._shares else {}

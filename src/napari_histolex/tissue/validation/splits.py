@@ -21,6 +21,21 @@ from .truth import labelled_area
 
 @dataclass(frozen=True, eq=False)
 class Fold:
+    """One round of a cross-validation.
+
+    Attributes
+    ----------
+    train, test
+        What the model learns from, and what it is scored on.
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).integers(0, 200, (4, 32, 32, 3), dtype=np.uint8)
+    >>> study = Study.from_arrays(images, list("abab"), patients=list("PPQQ"))
+    >>> len(split_study(study).folds[0].test)
+    2
+    """
+
     train: Study
     test: list[Example]
 
@@ -38,7 +53,22 @@ def _tested_classes(example: Example) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Folds, what they hold out, and in words how they were made and what they cannot show."""
+    """What `split_study` gives.
+
+    Attributes
+    ----------
+    folds, held_out
+        The folds, and what they hold out.
+    method, notes
+        In words, how they were made and what they cannot show.
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).integers(0, 200, (4, 32, 32, 3), dtype=np.uint8)
+    >>> study = Study.from_arrays(images, list("abab"), patients=list("PPQQ"))
+    >>> len(split_study(study).folds)
+    2
+    """
 
     folds: list[Fold]
     held_out: HeldOut
@@ -56,9 +86,25 @@ def labelled_part(study: Study | PathLike) -> Study:
 def split_study(
     study: Study | PathLike, settings: Settings | None = None, *, n_folds: int = 5, progress: Progress | None = None
 ) -> Split:
-    """At most `n_folds` folds of the largest unit that lets two classes be scored.
+    """Split a study by the largest unit that lets two classes be scored: patients, images or regions.
 
-    `settings` gives the seed, and the margin around held-out regions.
+    Parameters
+    ----------
+    study
+        A `Study`, or the path of a study table.
+    settings
+        Gives the seed, and the margin around held-out regions.
+    n_folds
+        The most folds.
+    progress
+        Reports and cancels.
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).integers(0, 200, (4, 32, 32, 3), dtype=np.uint8)
+    >>> study = Study.from_arrays(images, list("abab"), patients=list("PPQQ"))
+    >>> split_study(study).held_out
+    'patient'
     """
     study, settings = labelled_part(study), settings or Settings()
     if n_folds < 2:

@@ -292,7 +292,14 @@ class Audit(Checked):
         return self.outline == _digest(region)
 
     def to_record(self) -> dict[str, Any]:
-        """All of the audit, with its answers, as what JSON can hold. `from_record` has an example."""
+        """All of the audit, with its answers, as what JSON can hold.
+
+        Examples
+        --------
+        >>> prediction = Prediction(np.float32([[[1, 0]]]), ["a", "b"], ["red", "blue"], 100, (100, 100))
+        >>> Audit.draw(prediction).to_record()["seed"]
+        0
+        """
         return self.model_dump(mode="json")
 
     @classmethod
