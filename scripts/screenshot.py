@@ -10,7 +10,9 @@ import numpy as np
 import PIL.Image
 
 from napari_histolex.app.recovery import DATA_VARIABLE
-from napari_histolex.widgets.demo import LAPTOP_SCREEN, PLUGIN, settle
+from napari_histolex.widgets.demo import LAPTOP_SCREEN, PLUGIN, settle, start_demo
+from napari_histolex.widgets.tissue.cohort_step import CohortStep
+from napari_histolex.widgets.tissue.measure_step import MeasureStep
 from napari_histolex.widgets.tissue.review_step import ReviewStep
 from napari_histolex.widgets.tissue.workbench import open_workbench
 
@@ -44,6 +46,27 @@ def tissue(viewer):
     yield "why", photograph()
 
 
+def measuring(viewer):
+    def photograph():
+        settle(lambda: session.scheduler.busy)
+        return viewer.screenshot(canvas_only=False, flash=False)
+
+    session, bench = start_demo(viewer), open_workbench(viewer)
+    viewer.window.remove_dock_widget(viewer.window.dock_widgets["Select symptoms (napari-histolex)"])
+    step = bench.go_to(MeasureStep)
+    step.pages.setCurrentWidget(step.settings)
+    step.settings.folds["What counts"].set_open(True)
+    yield "measure-settings", photograph()
+
+    step.pages.setCurrentWidget(step.regions)
+    yield "measure-regions", photograph()
+
+    tables = bench.go_to(CohortStep).kind
+    tables.setCurrentText("By patient")
+    tables.activated.emit(tables.currentIndex())
+    yield "measure-cohort", photograph()
+
+
 def symptoms(viewer):
     """The dock alone, with its summary beside its shortlist."""
     frame, dock = viewer.window.add_plugin_dock_widget(PLUGIN, "Select symptoms")
@@ -61,7 +84,7 @@ def symptoms(viewer):
 
 def main(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    for photograph in (tissue, symptoms):
+    for photograph in (tissue, measuring, symptoms):
         viewer = napari.Viewer(title="Histolex")
         viewer.window.resize(*LAPTOP_SCREEN)
         for name, pixels in photograph(viewer):

@@ -35,7 +35,7 @@ def test_label_train_and_overlay_on_a_scaled_shifted_rotated_layer(user, tissue,
     np.testing.assert_array_equal(layers[OVERLAY].data, mask)
     assert (mask == np.where(np.arange(211) < 100, 1, 2)).mean() > 0.9
     areas = user.step("Measure").figures.areas
-    user.until(lambda: areas.rowCount() and areas.item(0, 2).text().endswith("mm²"))
+    user.until(lambda: areas.rowCount() and areas.item(0, 2).text().endswith("µm²"))
     assert user.results.prediction.areas()["mm2"].sum() == pytest.approx(157 * 211 * 0.5e-3**2)
     assert user.unfold(user.step("Train").learned).curve.curves
     user.session.view.show_legend(False)

@@ -68,7 +68,8 @@ def test_the_dock_and_the_command_give_the_same_numbers_and_no_setting_classifie
         user.choose(user.unfold(user.page(figures).cell_layer_button), "nuclei")
         found = measured(user)
     assert found.cells.x.tolist() == [80.5, 100.5, 190.5]
-    assert [figures.cells.item(2, column).text() for column in (1, 3, 4)] == ["3", "66.7%", "167"]
+    assert figures.cells.item(2, 1).text() == "3"
+    assert [figures.scores.item(2, column).text() for column in (1, 2)] == ["66.7%", "167"]
     pick(figures.scope.box, "Tumour outer margin")
     assert figures.areas.item(1, 1).text() == f"{found.figures['Tumour outer margin']['Stroma share']:.1%}"
 

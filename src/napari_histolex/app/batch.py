@@ -165,7 +165,10 @@ class Batch:
             for each in self._workspace.members
         ]
         model = trained.model if trained else None
-        causes = trained and trained.stamp, model and (model.classes, model.record.image_rule, model.measuring)
+        causes = (
+            trained and trained.stamp,
+            model and (model.classes, model.record.image_rule, model.record.claims, model.measuring),
+        )
         return hashlib.blake2b(repr((causes, self.inputs or images)).encode(), digest_size=12).hexdigest()
 
     def _recall(self, project: Path) -> None:

@@ -90,9 +90,11 @@ class Measurements:
         return _Asked(entry.source, results.prediction, entry.analysis.regions, cells, cells and cells.identity)
 
     def _update(self) -> None:
-        if not self._is_watched and not self.is_current:
+        if self.found and self._done and self.is_current:
+            self._analysis.set_found(self.found.measurement.outlines[len(self._done.regions) :])
+        elif not self._is_watched:
             self._analysis.set_found(())
-        elif self._is_watched and (wanted := self._wanted()) and wanted != self._begun:
+        if self._is_watched and (wanted := self._wanted()) and wanted != self._begun:
             self._begun = wanted
             self.jobs.start("Measuring", partial(self._measure, wanted), partial(self._use, wanted))
         self.changed.emit()
@@ -114,8 +116,7 @@ class Measurements:
 
     def _use(self, asked: _Asked, found: ImageFigures) -> None:
         self.found, self._done = found, asked
-        self._analysis.set_found(found.measurement.outlines[len(asked.regions) :])
-        self.changed.emit()
+        self._update()
 
     # Cells
 

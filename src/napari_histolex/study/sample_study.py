@@ -12,10 +12,11 @@ from skimage.segmentation import expand_labels
 from ..sheets.spreadsheet import write_sheet
 from .formats.region_files import write_regions
 from .regions import Region, rasterize
-from .table import STUDY_FILE
+from .table import CLASS_FILE, STUDY_FILE
 from .tracing import trace_labels
 
 RATIO, BED = "TSR = Stroma / (Tumour + Stroma)", "Tumour bed"
+_CLASSES = ["Tumour", "Stroma"]
 _SHAPE, _MICRONS, _LABELLED = (448, 640), 1.0, 2
 # Each section's patient, the patient's grade, and the share of stroma within its tumour bed.
 _SECTIONS = [("P1", 1, 0.45), ("P2", 3, 0.7), ("P1", 1, 0.35), ("P3", 1, 0.3), ("P4", 3, 0.6)]
@@ -35,6 +36,7 @@ def write_sample_study(folder: Path) -> None:
         rows.append(row | {"analysis": file, "regions": f"{name}.geojson" * (number <= _LABELLED)})
         if number <= _LABELLED:
             write_regions(folder / f"{name}.geojson", _strokes(truth))
+    write_sheet(pd.DataFrame({"class": _CLASSES, "value": [1, 2]}), folder / CLASS_FILE)
     write_sheet(pd.DataFrame(rows), folder / STUDY_FILE)
 
 
@@ -71,6 +73,6 @@ def _strokes(truth: np.ndarray) -> list[Region]:
     """Labels that keep clear of the borders, in two strips across the section."""
     inner = np.sum([value * (ndimage.distance_transform_edt(truth == value) > 8) for value in (1, 2)], axis=0)
     inner[~np.isin(np.arange(_SHAPE[0]) // 48, (3, 5))] = 0
-    traced = trace_labels(inner.astype(np.uint8), ["Tumour", "Stroma"])
+    traced = trace_labels(inner.astype(np.uint8), _CLASSES)
     rounded = [Region(each.geometry.buffer(-6).buffer(6).simplify(0.5), each.class_name) for each in traced]
     return [each for each in rounded if each.geometry.area]

@@ -35,6 +35,7 @@ def start_demo(viewer: napari.Viewer) -> ViewerSession:
     if session.results.trained and not (folder / RESULTS_FOLDER).exists():
         session.attempt(partial(session.results.set_measuring, ratios=[RATIO], pool_region=BED))
         session.batch.group_by = "grade"
+        session.step_image(-1)  # which has no labels
         settle(lambda: session.busy)
         session.batch.run()
     if session.scheduler.closed.is_set():  # the user has closed the window meanwhile

@@ -22,15 +22,10 @@ _TOP = QModelIndex()
 
 
 def rounded(frame: pd.DataFrame) -> pd.DataFrame:
-    """Each column of fractions with four digits in its largest number, or three if that is under 1."""
+    """For the screen: shares and ratios to three decimals, larger numbers to fewer, and areas to the µm²."""
     largest = frame.select_dtypes(float).abs().max()
-    return frame.round(
-        {
-            name: max(0, 3 - int(np.log10(top * 1.0001) // 1) - (top < 1))
-            for name, top in largest.items()
-            if 0 < top < np.inf
-        }
-    )
+    decimals = {name: 3 if top < 10 else 1 if top < 1000 else 0 for name, top in largest.items()}
+    return frame.round(decimals | {name: 6 for name in largest.index if name.endswith("mm2") and " per " not in name})
 
 
 class FrameModel(QAbstractTableModel):

@@ -231,10 +231,6 @@ class ClassTable(QTableWidget):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
-    def set_headings(self, headings: Sequence[str]) -> None:
-        self.setColumnCount(len(headings))
-        self.setHorizontalHeaderLabels(headings)
-
     def fill(self, rows: Sequence[tuple[str, Sequence[str]]]) -> None:
         """Show rows of a colour and the text of each column."""
         self.setRowCount(len(rows))

@@ -36,14 +36,17 @@ if TYPE_CHECKING:
     from ...tissue import Prediction
 
 _ALL = "transparent"  # the colour of the row for all classes
+_COUNTS, _SCORES = {"cell count": ",.0f", "cells per mm2": ",.0f"}, {"positive cell share": ".1%", "H-score": ".0f"}
 
 
 def _number(value: float, style: str) -> str:
     return "n/a" if isnan(value) else format(value, style)
 
 
-def area_text(pixels: float, mm2: float) -> str:
-    return format_pixels(pixels) if isnan(mm2) else f"{mm2:,.0f} mm²" if mm2 >= 100 else f"{mm2:.3g} mm²"
+def _area(pixels: float, mm2: float) -> str:
+    if isnan(mm2):
+        return format_pixels(pixels)
+    return f"{mm2 * 1e6:,.0f} µm²" if mm2 < 0.01 else f"{mm2:.3g} mm²" if mm2 < 100 else f"{mm2:,.0f} mm²"
 
 
 def _verdict(prediction: Prediction) -> str:
@@ -62,7 +65,11 @@ class FiguresPage(Page):
         self.ratios.setStyleSheet("font-weight: bold;")
         self.ratios.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.areas, self.lesions = ClassTable(["Class", "Share", "Area"]), ClassTable(["Class", "Lesions", "Largest"])
-        self.cells = ClassTable(["Class", "Cells", "Per mm²", "Positive", "H-score"])
+        self.stained = ClassTable(["Class", "Positive"])
+        self.cells, self.scores = (
+            ClassTable(["Class", "Cells", "Per mm²"]),
+            ClassTable(["Class", "Positive", "H-score"]),
+        )
         self.cells_note = text_label()
         tip = "A table of x and y, QuPath's detections, or a label image."
         self.cell_file_button = button("From a file…", tip, partial(session.attempt, self._ask_for_cells))
@@ -72,11 +79,11 @@ class FiguresPage(Page):
         tip = "Positive cells are red, negative ones blue, and the others white."
         self.dots = switch("Show the cells on the image", tip, lambda _: self._show_dots())
         taking = row(self.cell_file_button, self.cell_layer_button, self.drop_button)
-        self._figures.add(self.ratios, self.areas, self.note, Fold("Lesions", self.lesions))
+        self._figures.add(self.ratios, self.areas, self.stained, self.note, Fold("Lesions", self.lesions))
         self.add(self.scope)
         self.add_scrolling(
             self._figures,
-            Fold("Cells", taking, self.cells_note, self.cells, self.dots),
+            Fold("Cells", taking, self.cells_note, self.cells, self.scores, self.dots),
             Fold("The class of the whole image", self.verdict, self.ruling),
         )
         changes = (session.measurements.changed, session.analysis.changed, self.workspace.classes_changed)
@@ -88,11 +95,14 @@ class FiguresPage(Page):
         self.verdict.setText(_verdict(shown) if (shown := self.results.prediction) else "")
         found = measurements.found
         figures = found.figures.get(chosen.class_name if chosen else "") if found else None
-        for each in (self._figures, self.cells):
+        for each in (self._figures, self.cells, self.scores):
             each.setEnabled(measurements.is_current)
         self.drop_button.setEnabled(bool(entry and entry.cells))
+        cells = found.cells if found else None
         for each in (self.cells, self.dots):
-            each.setVisible(bool(found and found.cells is not None))
+            each.setVisible(cells is not None)
+        self.scores.setVisible(bool(cells and figures and figures["scored cells"]))
+        self.stained.setVisible(bool(found and figures and found.measurement.prediction.measuring.stain))
         hint = "Histolex counts the cells that another tool has found." * (not (entry and entry.cells))
         show_text(self.cells_note, (found and found.problem) or hint, error=bool(found and found.problem))
         self._show_dots()
@@ -100,7 +110,7 @@ class FiguresPage(Page):
             self._show_figures(found.measurement.prediction, figures)
             return
         for label in (self.ratios, self.note):
-            show_text(label, "")
+            label.hide()
         for table in (self.areas, self.lesions, self.cells):
             table.fill([])
 
@@ -113,23 +123,22 @@ class FiguresPage(Page):
             return [(color, [name, *texts(f"{name} ")]) for name, color in colors.items()]
 
         def area(of: str) -> str:
-            return area_text(figures[f"{of}pixels"], figures[f"{of}mm2"])
+            return _area(figures[f"{of}pixels"], figures[f"{of}mm2"])
 
-        def shares(of: str) -> list[str]:
-            stained = [_number(figures[f"{of}{settings.stain} positive share"], ".1%")] if settings.stain else []
-            return [_number(figures[f"{of}share"], ".1%"), area(of), *stained]
-
-        def cells(of: str) -> list[str]:
-            styles = {"cell count": ",.0f", "cells per mm2": ",.0f", "positive cell share": ".1%", "H-score": ".0f"}
+        def numbers(styles: dict[str, str], of: str = "") -> list[str]:
             return [_number(figures[of + column], style) for column, style in styles.items()]
 
         ratios = [f"{ratio.name} = {_number(figures[ratio.name], '.3f')}" for ratio in settings.ratios_of(names)]
-        show_text(self.ratios, "\n".join(ratios))
-        self.areas.set_headings(["Class", "Share", "Area", *[f"{settings.stain}\npositive"] * bool(settings.stain)])
-        total = _ALL, ["All", "", area("measured area "), *[""] * bool(settings.stain)]
-        self.areas.fill([*rows(shares), total])
-        self.lesions.fill(rows(lambda of: [f"{figures[f'{of}lesions']:,.0f}", area(f"{of}largest ")]))
-        self.cells.fill([*rows(cells), (_ALL, ["All", *cells("")])] if "cell count" in figures else [])
+        self.ratios.setText("\n".join(ratios))
+        self.ratios.setVisible(bool(ratios))
+        total = _ALL, ["All", "", area("measured area ")]
+        self.areas.fill([*rows(lambda of: [*numbers({"share": ".1%"}, of), area(of)]), total])
+        self.lesions.fill(rows(lambda of: [*numbers({"lesions": ",.0f"}, of), area(f"{of}largest ")]))
+        if settings.stain:
+            self.stained.setHorizontalHeaderLabels(["Class", f"Positive for {settings.stain}"])
+            self.stained.fill(rows(partial(numbers, {f"{settings.stain} positive share": ".1%"})))
+        for table, styles in [(self.cells, _COUNTS), (self.scores, _SCORES)] * ("cell count" in figures):
+            table.fill([*rows(partial(numbers, styles)), (_ALL, ["All", *numbers(styles)])])
         by_hand = figures["share set by hand"]
         notes = [
             f"Not counted: {', '.join(name for name in names if name not in colors)}." * (len(colors) < len(names)),

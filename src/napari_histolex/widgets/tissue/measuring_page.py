@@ -32,7 +32,7 @@ from .step import Page
 if TYPE_CHECKING:
     from ...tissue import TissueModel
 
-_PER_DENSITY = 100  # steps of the slider
+_MOST_DENSITY, _PER_DENSITY = 2, 100  # and steps of the slider
 _CLEAN_UP = ("as_painted", "smallest_object", "largest_hole", "smallest_lesion", "widest_seam")
 
 
@@ -195,9 +195,9 @@ class Form(_Part):
 class Stain(_Part):
     def __init__(self, session: ViewerSession) -> None:
         super().__init__(session)
-        self.form = Form(session, ["stain", "stain_threshold"])
-        tip = "In hundredths of optical density. What is positive is shown in red. Zoom in to judge it."
-        self.slider = Slider("Threshold", tip, (1, _PER_DENSITY), self._slide)
+        self.form = Form(session, ["stain"])
+        tip = "The optical density from which tissue is positive. Zoom in to judge it."
+        self.slider = Slider("Threshold", tip, (1, _MOST_DENSITY * _PER_DENSITY), self._slide)
         self.slider.bar.sliderReleased.connect(lambda: self._slide(self.slider.bar.value()))
         self.preview = switch("Show what is positive, in red", "Untick to see the tissue.", lambda _: self.refresh())
         self.preview.setChecked(True)
@@ -264,9 +264,9 @@ class MeasuringPage(Page):
             "Regions to find in every image": self.found,
             "Grading cells by a measurement": self.grading,
         }
-        folds = [Fold(title, part) for title, part in parts.items()]
-        folds[0].set_open(True)
-        self.add_scrolling(*folds)
+        self.folds = {title: Fold(title, part) for title, part in parts.items()}
+        self.folds["Ratios"].set_open(True)
+        self.add_scrolling(*self.folds.values())
         self.observe(self._enable, self.results.model_changed)
 
     def advice(self) -> str:

@@ -51,6 +51,8 @@ class RegionsPage(Page):
         toolbox, name = self.session.toolbox, self._analysis.name
         if not toolbox.outlining:
             return "The tools now paint labels. Press one of those below to outline a region again."
+        if toolbox.tool is Move and name and self._analysis.chosen is None:
+            return "This image has no region of that name. Take a tool, and outline it."
         if toolbox.tool is Move:
             return "A region says where to measure, and teaches nothing. Press New to outline one."
         if self._analysis.own.named(name):
@@ -89,6 +91,7 @@ class RegionsPage(Page):
         self._analysis.begin()
         if toolbox.tool is Move or toolbox.tool.erases:
             self.session.choose_tool(Polygon)
+        self.name.setFocus()
         self.name.selectAll()
 
     def _rename(self) -> None:
