@@ -34,7 +34,7 @@ class FigureView(QWidget):
         self._timer.setInterval(_SETTLING_MS)
         self._timer.timeout.connect(self._start)
         self.jobs.changed.connect(self._repaint)
-        self.destroyed.connect(lambda *_, jobs=self.jobs: (jobs.changed.disconnect(), jobs.cancel()))
+        self.destroyed.connect(self.jobs.forget)  # the garbage collector may empty a lambda before it is called
         self.setMinimumSize(*_SMALLEST)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 

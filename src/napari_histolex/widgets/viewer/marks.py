@@ -16,8 +16,8 @@ from .rasters import Tile
 if TYPE_CHECKING:
     from ...tissue import Cells
 
-_LETTER = 12  # pixels of a level
-_LEAST_NAMED = 24  # and the side under which a name would hide its region
+_LETTERS = 13, 22  # pixels of the finest level, which napari enlarges, and of the others, which it shrinks
+_LEAST_NAMED = 24  # the side under which a name would hide its region
 _font = cache(ImageFont.truetype)
 
 
@@ -38,10 +38,15 @@ def with_outlines(picture: np.ndarray, tile: Tile, regions: Sequence[Region], ch
                 draw.line(line.ravel().tolist(), ink, width)
         if np.ptp(points := np.concatenate(lines), axis=0).max() >= _LEAST_NAMED:
             names.append((region.class_name, points[(points @ [1, 4]).argmin()], color))
+    letter, taken = _LETTERS[tile.step > 1], set()
     for name, (x, y), color in names:
-        font = _font(font_for(name), _LETTER)
-        at = max(min(x + 4, size[0] - font.getlength(name) - 2), 0), y + 3
-        draw.text(at, name, color, font, stroke_width=2, stroke_fill="black")
+        font = _font(font_for(name), letter)
+        x, line = max(min(x + 4, size[0] - font.getlength(name) - 2), 0), y // letter + 1
+        slots = range(int(x) // letter, int(x + font.getlength(name)) // letter + 1)
+        while any((line, slot) in taken for slot in slots):  # a margin's bands begin at the same place
+            line += 1
+        taken.update((line, slot) for slot in slots)
+        draw.text((x, line * letter), name, color, font, stroke_width=2, stroke_fill="black")
     return np.array(made).view(np.uint32)[..., 0]
 
 
