@@ -110,7 +110,7 @@ class Analysis:
     def redo(self) -> None:
         self._edit(self.own.redo)
 
-    def _edit(self, action: Callable[[], None]) -> None:
+    def _edit(self, action: Callable[[], object]) -> None:
         action()
         self._workspace.note_analysis()
 

@@ -87,7 +87,9 @@ class Measurements:
         if entry is None or results.prediction is None or results.lags_measuring or not results.is_overlaid(entry):
             return None
         cells = entry.cells
-        return _Asked(entry.source, results.prediction, entry.analysis.regions, cells, cells and cells.identity)
+        return _Asked(
+            entry.source, results.prediction, entry.analysis.regions, cells, cells.identity if cells else None
+        )
 
     def _update(self) -> None:
         if self.found and self._done and self.is_current:
@@ -112,7 +114,7 @@ class Measurements:
                 problem = str(error)
         found = measure_image(asked.prediction, asked.regions, image=image, cells=cells, progress=progress)
         by_region = (regions := found.regions).set_index("region").to_dict("index")
-        return ImageFigures(found, {"": found.summary, **by_region}, regions, cells, problem)  # type: ignore[dict-item]
+        return ImageFigures(found, {"": found.summary, **by_region}, regions, cells, problem)
 
     def _use(self, asked: _Asked, found: ImageFigures) -> None:
         self.found, self._done = found, asked

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -12,9 +12,9 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from .classes import is_ignore
+from .history import History
 from .regions import Region, areas_of
 
-UNDO_STEPS = 200
 # Cutting along an existing edge leaves slivers of rounding error, in square pixels.
 _SLIVER_AREA = 1e-3
 
@@ -26,7 +26,7 @@ class _Version(NamedTuple):
     codes: np.ndarray
 
 
-class Annotation:
+class Annotation(History[_Version]):
     """Regions that never overlap: a later stroke takes its area from earlier ones.
 
     Parameters
@@ -54,9 +54,7 @@ class Annotation:
         self.resize(shape or _extent([region.geometry for region in regions]))
         self._digests: dict[bool, str] = {}
         self._names: list[str] = []
-        self._now = _Version(np.empty(0, object), np.empty(0, np.intp))
-        self._past: deque[_Version] = deque(maxlen=UNDO_STEPS)
-        self._future: list[_Version] = []
+        super().__init__(_Version(np.empty(0, object), np.empty(0, np.intp)))
         self._summarised: _Version | None = None
         self._summary: tuple[tuple[Region, ...], dict[str, float]] = ((), {})
         self._now = self._new(regions) if apart else _layered(self._now, self._new(_valid(regions)))
@@ -140,13 +138,6 @@ class Annotation:
             self._now = _Version(before.polygons[kept], before.codes[kept])
         return self._remember(before)
 
-    def _remember(self, before: _Version) -> bool:
-        if self._now is before:
-            return False
-        self._past.append(before)
-        self._future.clear()
-        return True
-
     def _code(self, class_name: str) -> int:
         if class_name not in self._names:
             self._names.append(class_name)
@@ -182,28 +173,6 @@ class Annotation:
         if old in self.areas():
             self._summarised = None
         self._names = [new if name == old else name for name in self._names]
-
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._past)
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._future)
-
-    def undo(self) -> bool:
-        if not self._past:
-            return False
-        self._future.append(self._now)
-        self._now = self._past.pop()
-        return True
-
-    def redo(self) -> bool:
-        if not self._future:
-            return False
-        self._past.append(self._now)
-        self._now = self._future.pop()
-        return True
 
     def _codes_of(self, class_name: str | None) -> list[int]:
         return [code for code, name in enumerate(self._names) if name == class_name]

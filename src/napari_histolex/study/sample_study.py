@@ -50,7 +50,7 @@ def _section(rng: np.random.Generator, stroma: float) -> tuple[np.ndarray, np.nd
     def oval(size: float) -> tuple[shapely.Polygon, np.ndarray]:
         angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
         radii = size * (1 + sum(0.035 * np.cos(n * angles + rng.uniform(0, 7)) for n in (2, 3, 5)))
-        shape = shapely.Polygon((1 + radii[:, None] * np.c_[np.cos(angles), np.sin(angles)]) * _SHAPE[::-1] / 2)
+        shape = shapely.Polygon((1 + np.c_[radii * np.cos(angles), radii * np.sin(angles)]) * _SHAPE[::-1] / 2)
         return shape, rasterize([Region(shape, "")], [""], _SHAPE) > 0
 
     def nuclei(spacing: float, radius: float) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The analysis regions of one image, as they are edited."""
 
 import hashlib
-from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
@@ -10,25 +9,27 @@ from shapely.geometry.base import BaseGeometry
 
 from ...base.errors import HistolexError
 from ...base.names import name_key, unique_names
-from ..annotation import UNDO_STEPS
 from ..frames import Frame
+from ..history import History
 from ..regions import Region, areas_of
 
 _SLIVER_AREA = 1e-3  # square pixels
 
 
-class AnalysisRegions:
+class AnalysisRegions(History[tuple[Region, ...]]):
     """Areas that may overlap, each named by its `class_name`. Each edit is one step of undo."""
 
     def __init__(self, regions: Iterable[Region] = (), frame: Frame = Frame.SQUARE, unread: str = "") -> None:
-        self.regions = tuple(regions)
+        super().__init__(tuple(regions))
         #: The coordinates of their file, for as long as there is no image to say where they lie.
         self.frame = frame
         #: Why their file could not be read.
         self.unread = unread
-        self._past: deque[tuple[Region, ...]] = deque(maxlen=UNDO_STEPS)
-        self._future: list[tuple[Region, ...]] = []
         self._digested: tuple[tuple[Region, ...], str] = (), ""
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self._now
 
     def named(self, name: str) -> Region | None:
         return next((each for each in self.regions if name_key(each.class_name) == name_key(name)), None)
@@ -72,25 +73,6 @@ class AnalysisRegions:
         self._become(filter(None, (new if each is old else each for each in self.regions)))
 
     def _become(self, regions: Iterable[Region]) -> None:
-        if (regions := tuple(regions)) != self.regions:
-            self._past.append(self.regions)
-            self._future.clear()
-            self.regions = regions
-
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._past)
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._future)
-
-    def undo(self) -> None:
-        if self._past:
-            self._future.append(self.regions)
-            self.regions = self._past.pop()
-
-    def redo(self) -> None:
-        if self._future:
-            self._past.append(self.regions)
-            self.regions = self._future.pop()
+        if (regions := tuple(regions)) != (before := self._now):
+            self._now = regions
+            self._remember(before)

@@ -330,7 +330,7 @@ class ProjectFolder:
     def _write_cells(self, row: _Row, cells: CellFile | None) -> None:
         if cells == row.cell_file:
             return
-        path = cells and self.folder / "cells" / cells.path  # which leaves an absolute path as it is
+        path = self.folder / "cells" / cells.path if cells else None  # which leaves an absolute path as it is
         if path and cells and cells.content is not None:
             with atomic_write(path) as file:
                 file.write(cells.content)

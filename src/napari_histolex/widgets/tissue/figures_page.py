@@ -99,8 +99,8 @@ class FiguresPage(Page):
             each.setEnabled(measurements.is_current)
         self.drop_button.setEnabled(bool(entry and entry.cells))
         cells = found.cells if found else None
-        for each in (self.cells, self.dots):
-            each.setVisible(cells is not None)
+        self.cells.setVisible(cells is not None)
+        self.dots.setVisible(cells is not None)
         self.scores.setVisible(bool(cells and figures and figures["scored cells"]))
         self.stained.setVisible(bool(found and figures and found.measurement.prediction.measuring.stain))
         hint = "Histolex counts the cells that another tool has found." * (not (entry and entry.cells))

@@ -38,7 +38,7 @@ def with_outlines(picture: np.ndarray, tile: Tile, regions: Sequence[Region], ch
                 draw.line(line.ravel().tolist(), ink, width)
         if np.ptp(points := np.concatenate(lines), axis=0).max() >= _LEAST_NAMED:
             names.append((region.class_name, points[(points @ [1, 4]).argmin()], color))
-    letter, taken = _LETTERS[tile.step > 1], set()
+    letter, taken = _LETTERS[tile.step > 1], set[tuple[int, int]]()
     for name, (x, y), color in names:
         font = _font(font_for(name), letter)
         x, line = max(min(x + 4, size[0] - font.getlength(name) - 2), 0), y // letter + 1
