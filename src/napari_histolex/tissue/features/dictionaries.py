@@ -1,6 +1,7 @@
 """Learning a describer: each class's atoms at each scale, and the compression of their responses."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy import ndimage
@@ -155,25 +156,25 @@ def _shifts(
     describer: Describer, crops: list[Crop], n_classes: int, rng: np.random.Generator, progress: Progress
 ) -> np.ndarray:
     """The mean change of descriptors under each of `ALTERATIONS`, and under some random changes of stain."""
-    restainings = [random_restaining(rng) for _ in range(N_RESTAININGS)]
+    side, places = _SHIFT_SIDE * CELL, draw_cells(crops, n_classes, _SHIFT_WINDOWS, rng)
+    wides = [Image([crop.pixels]).read(Window(y, x, y, x).times(CELL).grown(side)) for crop, y, x in places]
+    changes = [(*each, UNCHANGED) for each in ((0, 1), *ALTERATIONS)]
+    changes += [(0, 1, random_restaining(rng)) for _ in range(N_RESTAININGS)]
+    column = Image([np.concatenate(wides)])  # one image is described with far fewer calls than many
 
-    def changes(place: tuple[Crop, int, int]) -> np.ndarray:
-        crop, y, x = place
-        side = _SHIFT_SIDE * CELL
-        wide = Image([Image([crop.pixels]).read(Window(y, x, y, x).times(CELL).grown(3 * side // 2))])
+    @cache
+    def middles(step: float) -> np.ndarray:
+        views = column.read(step=step).reshape(len(wides), size := round(2 * side / step), size, 3)
+        return views[:, *Window(*[size // 2] * 4).grown(side // 2).slices].reshape(-1, side, 3)
 
-        def described(blur: float, step: float, restaining: np.ndarray = UNCHANGED) -> np.ndarray:
-            view = wide.read(Window(*[round(1.5 * side / step)] * 4).grown(side // 2), step)
-            blurred = Image([ndimage.gaussian_filter(view, blur, axes=(0, 1))])
-            return describer.describe(blurred, 1, Window(0, 0, _SHIFT_SIDE, _SHIFT_SIDE).grown(-1), restaining).mean(
-                (0, 1)
-            )
+    def described(change: tuple[float, float, np.ndarray]) -> np.ndarray:
+        blur, step, restaining = change
+        image = Image([ndimage.gaussian_filter(middles(step), blur, axes=(0, 1)) if blur else middles(step)])
+        cells = describer.describe(image, 1, Window(0, 1, len(wides) * _SHIFT_SIDE, _SHIFT_SIDE - 1), restaining)
+        return cells.reshape(len(wides), _SHIFT_SIDE, -1, describer.width)[:, 1:-1].mean(axis=(0, 1, 2))
 
-        altered = [described(*alteration) for alteration in ((0, 1), *ALTERATIONS)]
-        means = np.array(altered + [described(0, 1, restaining) for restaining in restainings])
-        return means[1:] - means[0]
-
-    return np.mean(parallel_map(changes, draw_cells(crops, n_classes, _SHIFT_WINDOWS, rng), progress), axis=0)
+    means = np.array(parallel_map(described, changes, progress))
+    return means[1:] - means[0]
 
 
 def _principal_axes(roots: np.ndarray) -> np.ndarray:

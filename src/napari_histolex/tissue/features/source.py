@@ -16,7 +16,7 @@ from .encoding import CELL
 
 TILE = 32  # cells
 # Blur in pixels, and a factor of shrinking. The first `N_GROSS` make an image unfamiliar.
-ALTERATIONS, N_GROSS = ((2, 1), (0, 1 / 2), (0, 2), (1, 1), (0, 0.7), (0, 1.5)), 3
+ALTERATIONS, N_GROSS = ((2, 1), (0, 1 / 2), (0, 2), (1, 1), (0, 0.75), (0, 1.5)), 3
 N_ALTERATIONS = len(ALTERATIONS)
 
 

@@ -13,8 +13,8 @@ _FLOOR = 0.3  # variance added in every direction, for what a small study has no
 _FOLDS = 4
 _MARGIN = 1.35
 _LEAST_DISTANCE = 0.75
-_LEAST_SHIFT = 0.55  # of the way from the training images to their altered copies
-_LEAST_DETECTABLE = 5.0  # standard deviations; some tissue looks much the same at any magnification
+_LEAST_SHIFT = 0.4  # of the way from the training images to their altered copies
+_LEAST_DETECTABLE = 2.5  # standard deviations; some tissue looks much the same at any magnification
 
 
 def field_means(descriptors: np.ndarray, tissue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
