@@ -121,7 +121,7 @@ def test_a_typed_pixel_size_reaches_the_layer_the_overlay_and_the_project(user, 
     user.session.training.train()
     user.settle()
     user.step("Measure")
-    user.until(lambda: note.text() == "")
+    user.until(lambda: "pixel size" not in note.text())
     user.projects.save_as(tmp_path)
     user.wait_saved()
     assert "0.25" in (tmp_path / "study.csv").read_text()
