@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from textures import texture
 from typer.testing import CliRunner
 
-from napari_histolex import TissueModel
+from napari_histolex import TissueModel, sparse, study, symptoms, tissue
 from napari_histolex.cli import app
 from napari_histolex.symptoms import Selection, SymptomSettings, analyse, read_symptom_table
 from napari_histolex.symptoms.simulate import simulate
@@ -23,7 +23,7 @@ from napari_histolex.tissue import MeasureSettings, Settings
 ROOT = Path(__file__).parents[1]
 PAGES = {
     page: MarkdownIt().enable("table").parse(page.read_text("utf-8"))
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 COMMANDS = typer.main.get_command(app).commands
 REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")
@@ -117,6 +117,12 @@ def test_the_reference_has_every_command_and_option():
         for option in command.params:
             if option.param_type_name == "option" and option.name not in settings:
                 assert any(re.search(rf"{flag}(?![\w-])", section) for flag in option.opts), (name, option.opts)
+
+
+@pytest.mark.parametrize("package", [sparse, study, symptoms, tissue], ids=lambda package: package.__name__)
+def test_the_reference_has_every_public_name(package):
+    code = " ".join(re.findall(r"`(.+?)`", REFERENCE))
+    assert set(package.__all__) <= set(re.findall(r"\w+", code))
 
 
 @pytest.mark.parametrize(
