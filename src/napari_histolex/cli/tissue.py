@@ -107,6 +107,7 @@ def predict(
     group_by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Chart the cohort by this column of the study table.")
     ] = None,
+    encoder: Annotated[str | None, typer.Option(help="Where the model's encoder is, if it has moved.")] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Start from the default settings, not the model's.")] = False,
     save_model: Annotated[Path | None, typer.Option(help="Also write the model with this run's settings.")] = None,
     **changes: Any,
@@ -123,7 +124,7 @@ def predict(
         from ..reports.cohort import find_cases, predict_cohort
         from ..tissue import TissueModel
 
-        loaded = TissueModel.load(model).with_measuring(MeasureSettings() if reset else None, **given)
+        loaded = TissueModel.load(model, encoder=encoder).with_measuring(MeasureSettings() if reset else None, **given)
         cases = find_cases(inputs)
         cohort = predict_cohort(
             loaded,

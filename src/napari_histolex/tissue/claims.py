@@ -18,7 +18,7 @@ def density(crops: Sequence[Crop]) -> float:
     for crop in crops:
         for first, second in _neighbours(np.where((crop.points == 0) & crop.clear, -1, crop.points.astype(np.int16))):
             lower = np.minimum(first, second)[first != second]
-            drawn, open_ended = drawn + np.count_nonzero(lower > 0), open_ended + np.count_nonzero(lower == 0)
+            drawn, open_ended = drawn + (lower > 0).sum(), open_ended + (lower == 0).sum()
     return drawn / max(drawn + open_ended, 1)
 
 
@@ -27,8 +27,8 @@ def space_claims(crops: Sequence[Crop], whole: np.ndarray, density: float) -> np
     covered = left_out = 0
     for crop in crops if density > 1 / 2 else ():
         for first, second in _neighbours((crop.points > 0) + 2 * crop.clear.view(np.uint8)):
-            covered += np.count_nonzero(first * second == 3)  # labelled tissue beside labelled space
-            left_out += np.count_nonzero(first * second == 2)
+            covered += (first * second == 3).sum()  # labelled tissue beside labelled space
+            left_out += (first * second == 2).sum()
     # Dense masks that do not go round the spaces have given each of them a class.
     return (_meant(crops, np.zeros_like(whole), lambda crop: crop.clear) > 0) | (covered > 4 * left_out)
 

@@ -1,7 +1,7 @@
 """The training settings: one source for the defaults, the help, the form and the model file."""
 
 import math
-import os
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, field_validator
@@ -83,7 +83,9 @@ class Settings(CheckedSettings):
     @field_validator("encoder", mode="before")
     @classmethod
     def _as_text(cls, encoder: object) -> object:
-        return os.path.abspath(encoder) if isinstance(encoder, os.PathLike) else encoder  # noqa: PTH100
+        """A folder is kept as a whole path, so that the model finds it from anywhere."""
+        is_folder = isinstance(encoder, Path) or (isinstance(encoder, str) and encoder and Path(encoder).is_dir())
+        return str(Path(str(encoder)).absolute()) if is_folder else encoder
 
     @property
     def learns_threshold(self) -> bool:

@@ -158,7 +158,7 @@ def _shifts(
     """The mean change of descriptors under each of `ALTERATIONS`, and under some random changes of stain."""
     side, places = _SHIFT_SIDE * CELL, draw_cells(crops, n_classes, _SHIFT_WINDOWS, rng)
     wides = [Image([crop.pixels]).read(Window(y, x, y, x).times(CELL).grown(side)) for crop, y, x in places]
-    changes = [(*each, UNCHANGED) for each in ((0, 1), *ALTERATIONS)]
+    changes = [(float(blur), float(step), UNCHANGED) for blur, step in ((0, 1), *ALTERATIONS)]
     changes += [(0, 1, random_restaining(rng)) for _ in range(N_RESTAININGS)]
     column = Image([np.concatenate(wides)])  # one image is described with far fewer calls than many
 

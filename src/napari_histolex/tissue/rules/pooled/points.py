@@ -55,7 +55,10 @@ class Teaching:
         shares = (areas / areas.max()).clip(min=(1 - density) * _LEAST_SPARSE_SHARE) ** (drawn / 2)
         totals = sum(np.bincount(own, each, n_classes) for own, each in zip(classes, weights, strict=True))
         factors = shares / shares.sum() / totals
-        points = [Points(*at, own, each * factors[own]) for at, own, each in zip(places, classes, weights, strict=True)]
+        points = [
+            Points(at[0], at[1], own, each * factors[own])
+            for at, own, each in zip(places, classes, weights, strict=True)
+        ]
         return cls(points, areas.sum() / SQUARES**2)
 
 
