@@ -18,7 +18,9 @@ from napari_histolex.base.errors import HistolexError
 from napari_histolex.cli import app
 from napari_histolex.reports import tracing
 from napari_histolex.reports.cohort import find_cases, predict_cohort
+from napari_histolex.reports.cohort.methods import methods_text
 from napari_histolex.study import Region, write_regions
+from napari_histolex.tissue.model_file import EncoderRecord
 
 RATIO = "TSR = fibres / (nuclei + fibres)"
 TABLE = """image,patient,mpp,analysis,regions,cells,grade,z,id,error
@@ -62,6 +64,14 @@ def run(model, tmp_path, classified):
         return predict_cohort(model.with_measuring(**settings), cases, tmp_path / "out", group_by=group_by)
 
     return run
+
+
+def test_the_methods_name_an_encoder_without_its_folder(run, model):
+    cohort, record = run(), EncoderRecord(sha256="ab" * 32, width=8)
+    assert "pretrained" not in methods_text(cohort, model, "0")
+    changes = {"encoder": record, "settings": model.settings.changed(encoder="/private/phikon")}
+    text = methods_text(cohort, replace(model, record=model.record.model_copy(update=changes)), "0")
+    assert "pretrained network phikon (SHA-256 abababababab)" in text
 
 
 def test_the_tables_hold_the_drawn_sizes_and_the_studys_own_columns(run):

@@ -81,6 +81,7 @@ def test_masks_take_names_and_colours_from_the_class_table(study_table):
     ("text", "message"),
     [
         ("", "is empty"),
+        ("image,class\n,\n", "lists no images"),
         ("file,class\n0.png,a", "no column named 'image'"),
         ("image,class\n0.png,a\n9.png,b", r"Row 3 .*9\.png does not exist"),
         ("image,class\n,a", "Row 2 .* has no image"),

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -68,6 +69,7 @@ def test_the_shortlists_questions_alone_give_the_models_probabilities(frame, fit
     assert_allclose(result.patients.filter(like="probability")[1:], expected[1:], atol=1e-4)
     assert result.patients.iloc[0].drop(["row", "missing answers"]).isna().all()
     assert result.tables == {}
+    assert "there is no column 'stage'" in result.summary[-1]
 
 
 def test_an_outside_table_is_scored_by_patient_and_the_first_table_is_known(frame, fitted):
@@ -83,6 +85,14 @@ def test_an_outside_table_is_scored_by_patient_and_the_first_table_is_known(fram
     with pytest.raises(HistolexError, match="'IV' in row 0"):
         selection.predict(frame.assign(stage="IV"))
     assert selection.predict(frame.assign(stage="")).scored is None
+
+
+def test_the_label_is_found_by_its_header_and_read_with_its_missing_codes(frame, fitted):
+    table = SymptomTable.from_frame(frame, label="stage").with_columns("stage", name="Severity", missing="pending")
+    selection = Selection.of(replace(fitted[0], data=table.data()), table)
+    outside = frame[:90].copy()
+    outside.loc[:9, "stage"] = "Pending"
+    assert len(selection.predict(outside).scored.truth) == 80
 
 
 def test_unseen_values_on_the_same_scale_are_read(frame, fitted):

@@ -144,6 +144,8 @@ class StudyTable:
         return rows
 
     def study(self) -> Study:
+        if not self.rows:
+            raise HistolexError(f"The study table {self.path} lists no images; add a row for each under the header.")
         examples = []
         for row in self.scans():
             labels = self.labels(row)

@@ -12,6 +12,7 @@ from ..base.checked import Checked
 from ..base.errors import HistolexError
 from ..base.words import listed, quoted
 from .reading.cells import Cells
+from .reading.column import Column
 from .reading.labels import class_key, label_codes
 from .reading.new_patients import NewPatients
 from .selection.screening import filled
@@ -31,7 +32,8 @@ _Term = Annotated[float, Field(gt=-1e100, lt=1e100)]
 class SavedModel(Checked):
     """Each list has a number for each class. No patient's values are among them."""
 
-    label: str
+    label: str  # the header, whatever name the results show
+    unlabelled: list[str]  # the codes for a missing label
     classes: list[str] = Field(min_length=2)
     merged: dict[str, str]  # each substage's class
     shares: list[Annotated[float, Field(gt=0, le=1)]]
@@ -49,11 +51,12 @@ class SavedModel(Checked):
         return self
 
     @classmethod
-    def of(cls, analysis: Analysis) -> SavedModel:
+    def of(cls, analysis: Analysis, label: Column) -> SavedModel:
         data, model = analysis.data, analysis.trial.predictor
         pairs = [] if data.substages is None else zip(data.substages, data.labels, strict=True)
         return cls(
-            label=str(data.labels.name or "label"),
+            label=label.name,
+            unlabelled=label.entry.codes,
             classes=data.class_names,
             merged=dict(sorted(set(pairs))),
             shares=model.shares.tolist(),
@@ -82,7 +85,7 @@ class SavedModel(Checked):
         ids = new.ids if len(new.ids.columns) else new.ids.assign(row=sheet.rows)
         result = ShortlistResult(pd.concat([ids, frame], axis=1), self.classes, notes)
         if not (column := sheet.find(label) if label else sheet.match(self.label)):
-            return result
+            return replace(result, notes=[*notes, f"Nothing was scored, since there is no column {self.label!r}."])
         truth = self._true_classes(sheet.columns[column])
         if len(set(truth[known := answered & (truth >= 0)])) < 2:
             return replace(result, notes=[*notes, f"Nothing was scored, since {column!r} has fewer than two classes."])
@@ -100,7 +103,8 @@ class SavedModel(Checked):
         spellings = self.merged | {name: name for name in self.classes}
         numbers = {class_key(name): self.classes.index(merged) for name, merged in spellings.items()}
         found = {key: numbers.get(class_key(key), -1) for key in cells.counts}
-        if unknown := [key for key in cells.written if found[key] < 0 and key not in label_codes(cells)]:
+        codes = {*self.unlabelled, *label_codes(cells)}
+        if unknown := [key for key in cells.written if found[key] < 0 and key not in codes]:
             raise HistolexError(
                 f"The column {cells.name!r} has {cells.cite(unknown)}, which is no class of the selection; write "
                 f"{quoted(self.classes, 20)}, or leave the cell empty."

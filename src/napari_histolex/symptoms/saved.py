@@ -14,6 +14,7 @@ from ..base.errors import HistolexError
 from ..base.files import PathLike, atomic_write, parse_json, read_file
 from ..base.words import listed
 from .predictor import SavedModel, ShortlistResult
+from .reading.codebook import Role
 from .reading.coding import Coding, Grade
 from .reading.new_patients import NewPatients
 from .reading.table import SymptomTable
@@ -90,6 +91,8 @@ class Selection(Checked):
         used = {chosen.names_[column]: column for columns in needed for column in columns}
         if lost := [name for name in used if name not in codings]:
             raise HistolexError(f"{lost[0]!r} is no longer a symptom of the table; run the analysis again.")
+        if not (label := next((column for column in table.columns if column.role == Role.LABEL), None)):
+            raise HistolexError("No column is the label any longer; choose one, and run the analysis again.")
         return cls(
             source=table.source,
             simulated=table.simulated,
@@ -99,7 +102,7 @@ class Selection(Checked):
                 name: [chosen.names_[column] for column in columns] for name, columns in chosen.features_.items()
             },
             symptoms={name: SavedSymptom(coding=codings[name], fill=chosen.means_[at]) for name, at in used.items()},
-            shortlist=SavedModel.of(analysis),
+            shortlist=SavedModel.of(analysis, label),
         )
 
     def save(self, path: PathLike) -> None:

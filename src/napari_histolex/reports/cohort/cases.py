@@ -23,7 +23,7 @@ from ...study.labels import Regions
 from ...study.masks import Mask
 from ...study.project.cells import cell_column, cell_path
 from ...study.project.images import images_under
-from ...study.table import CLASS_FILE, FileFinder, StudyRow, StudyTable, read_classes
+from ...study.table import CLASS_FILE, STUDY_FILE, FileFinder, StudyRow, StudyTable, read_classes
 from ...study.tracing import trace_labels
 
 
@@ -145,7 +145,7 @@ def _rows(table: Path) -> list[Case]:
 
 def _scan(folder: Path) -> list[Case]:
     cases = list(map(Case, images_under(folder)))
-    return cases + (_rows(folder / "study.csv") if (folder / "study.csv").is_file() else [])
+    return cases + (_rows(table) if (table := folder / STUDY_FILE).is_file() else [])
 
 
 def _merged(first: Case, again: Case) -> Case:

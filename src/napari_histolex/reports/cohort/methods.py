@@ -4,8 +4,10 @@ import platform
 from collections.abc import Iterator
 from importlib.metadata import version
 from itertools import compress
+from pathlib import Path
 
 from ...tissue import TissueModel
+from ...tissue.glass import ASSUMED_MICRONS_PER_PIXEL
 from ...tissue.measure.stains import counterstain_of
 from .summaries import FORMAT_1, Cohort
 
@@ -29,8 +31,12 @@ def _classifying(cohort: Cohort, model: TissueModel, digest: str) -> Iterator[st
         f"The model (SHA-256 {digest[:12]}) used discriminative feature-oriented dictionary learning (Vu et al.) with "
         f"the {model.settings.rule} rule and seed {model.settings.seed}{working}."
     )
+    if encoder := model.record.encoder:
+        name = Path(str(model.settings.encoder)).name  # a folder's place on the user's disk is no part of a paper
+        yield f"It also used the features of the pretrained network {name} (SHA-256 {encoder.sha256[:12]})."
     if unknown := done["microns_per_pixel"].isna().sum():
-        yield f"For {unknown:,} images without a pixel size, sizes in µm assumed {size or 0.5:.3g} µm per pixel."
+        assumed = size or ASSUMED_MICRONS_PER_PIXEL
+        yield f"For {unknown:,} images without a pixel size, sizes in µm assumed {assumed:.3g} µm per pixel."
 
 
 def _counting(cohort: Cohort, model: TissueModel) -> Iterator[str]:
