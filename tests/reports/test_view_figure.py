@@ -10,13 +10,13 @@ from maps import mapped
 
 from napari_histolex import HistolexError
 from napari_histolex.reports.view_figure import export_figure
-from napari_histolex.study import Region, TissueClass, as_image
+from napari_histolex.study import Image, Region, TissueClass, as_image
 from napari_histolex.study.formats.image_files import is_own_picture
 
 PREDICTION = mapped(np.tile(np.repeat([0, 1, 2, 3], 50), (100, 1)))
 PIXELS = np.full((200, 400, 3), 200, np.uint8)
 PIXELS[:100, 50:100] = 0
-IMAGE = as_image(PIXELS, microns_per_pixel=0.5, name="Jane Doe.svs")
+IMAGE = Image([PIXELS], microns_per_pixel=0.5, name="Jane Doe.svs")  # `as_image` would take the black for fill
 
 
 def texts(path):

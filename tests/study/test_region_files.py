@@ -120,10 +120,10 @@ def test_frames_cores_and_region_stars_are_for_analysis_and_erase_no_label(read,
 
 
 def test_every_area_of_an_analysis_file_has_a_name_of_its_own(tmp_path):
-    square = shapely.Polygon(SQUARE)
     stated = [{"name": "007", "classification": "a"}, {"classification": "a"}, {"classification": "a"}, {}] * 100
     stated.append({"objectType": "cell", "classification": "a"})
-    (tmp_path / "a.json").write_text(json.dumps([feature(square, **each) for each in stated]))
+    features = [feature(shapely.box(x, 0, x + 1, 1), **each) for x, each in enumerate(stated)]
+    (tmp_path / "a.json").write_text(json.dumps(features))
     names = [each.class_name for each in read_analysis_regions(tmp_path / "a.json")]
     assert (names[:5], len(set(names))) == (["007", "a", "a (2)", "Region 4", "007 (2)"], 400)
 

@@ -61,6 +61,13 @@ def test_a_format_1_model_is_not_cleaned_unless_asked():
     assert squares(mapped(labels)) == squares(mapped(labels, claims=None, smallest_object=2)) == [2500, 0, 0]
 
 
+def test_a_speck_at_the_edge_of_tissue_stays_tissue_and_one_on_its_own_does_not():
+    labels = np.zeros((50, 50))
+    labels[:20] = 1
+    labels[18:20, 10:14] = labels[30:32, 10:14] = 2
+    assert squares(mapped(labels, smallest_object=9)) == [1000, 0, 0]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_clean_up_changes_only_small_areas_wherever_blocks_meet(seed, monkeypatch):
     rng = np.random.default_rng(seed)

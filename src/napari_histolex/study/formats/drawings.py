@@ -141,6 +141,7 @@ def _tidy(name: str) -> str:
 
 
 def _named(areas: Sequence[Area]) -> list[Region]:
+    _covering_pairs(np.array([area.shape for area in areas], object))  # refuses a pile, as each would be measured
     names = [_tidy(area.name) or _tidy(area.class_name) or f"Region {number}" for number, area in enumerate(areas, 1)]
     return [Region(area.shape, name) for area, name in zip(areas, unique_names(names), strict=True)]
 

@@ -56,9 +56,11 @@ def sieved(labels: LabelMap, tissue: LabelMap, smallest: float, largest_hole: fl
     made, reach = labels.copy(), math.ceil(1.5 * math.sqrt(max(smallest, largest_hole))) + 2
 
     def fill(window: Window) -> None:
-        around = window.grown(reach).clipped(labels.shape)
-        grown = _grow(labels.read(around), small.read(around), reach)[window.within(around).slices]
-        made.write(window, grown * (tissue.read(window) > 0))
+        around = window.grown(2 * reach).clipped(labels.shape)
+        grown, waiting = labels.read(around), small.read(around)
+        for least in (1, 0):  # tissue grows first, or a speck of another class at its edge would become empty space
+            _grow(grown, waiting.clip(max=1, out=waiting), reach, least)
+        made.write(window, grown[window.within(around).slices] * (tissue.read(window) > 0))
 
     parallel_map(fill, blocks_of(small), progress.part(0.65, 1))
     return made
@@ -74,8 +76,8 @@ def _emptied(labels: np.ndarray, clear: np.ndarray, kept: np.ndarray) -> np.ndar
 
 
 @compiled()
-def _grow(labels: np.ndarray, waiting: np.ndarray, rounds: int) -> np.ndarray:
-    """In each round, a waiting square beside settled ones takes their commonest label."""
+def _grow(labels: np.ndarray, waiting: np.ndarray, rounds: int, least: int) -> None:
+    """In each round, a waiting square beside settled ones takes their commonest label, of those from `least` up."""
     height, width = labels.shape
     rows, columns = np.nonzero(waiting)
     queue = np.empty((2 * len(rows), 2), np.int32)  # each is tried at the start, and again when a neighbour settles
@@ -87,7 +89,7 @@ def _grow(labels: np.ndarray, waiting: np.ndarray, rounds: int) -> np.ndarray:
             found, best = 0, -1
             for down, across in sides:
                 y, x = queue[item, 0] + down, queue[item, 1] + across
-                if 0 <= y < height and 0 <= x < width and not waiting[y, x]:
+                if 0 <= y < height and 0 <= x < width and not waiting[y, x] and labels[y, x] >= least:
                     beside[found] = labels[y, x]
                     found += 1
             for a in range(found):
@@ -107,4 +109,3 @@ def _grow(labels: np.ndarray, waiting: np.ndarray, rounds: int) -> np.ndarray:
                     queue[end, 0], queue[end, 1], waiting[y, x] = y, x, 2
                     end += 1
         start, stop = stop, end
-    return labels
