@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
+import scanners
 import shapely
 from sessions import QUICK
 from textures import texture
@@ -351,6 +352,15 @@ def test_a_change_made_while_theirs_is_being_copied_is_asked_about_too(labelled,
     labelled.settle()
     assert labelled.projects.has_conflict
     assert [region.class_name for region in read_regions(regions_file(labelled))] == ["Later"]
+
+
+def test_a_check_is_of_one_scan_of_a_file(trained, tmp_path):
+    trained.shelf.add_files([scanners.ome(tmp_path / "two.ome.tif", *((name, texture("nuclei")) for name in "ab"))])
+    trained.settle()
+    trained.checks.set_checked(trained.workspace.images[-1], True)
+    trained.settle()
+    trained.reopen()
+    assert list(map(trained.checks.of, trained.workspace.images[-2:])) == [Check.NONE, Check.CURRENT]
 
 
 def test_a_recovery_copy_has_the_checks_too(trained):

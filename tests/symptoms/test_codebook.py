@@ -135,7 +135,8 @@ def test_value_labels_give_the_order_and_variable_labels_the_names(tmp_path):
 
 
 @pytest.mark.parametrize("with_id", [True, False])
-def test_no_exported_file_has_a_value_of_a_column_that_is_left_out(tmp_path, with_id):
+def test_no_exported_file_has_a_value_of_a_column_that_is_left_out(tmp_path, monkeypatch, with_id):
+    monkeypatch.setattr("napari_histolex.reports.symptom_export._VECTOR_FORMATS", ["svg"])  # a PDF's text is packed
     rng, patients = np.random.default_rng(0), np.arange(60) // 2
     frame = pd.DataFrame(rng.integers(2, size=(60, 4)), columns=list("abcd")).astype(object)
     frame = frame.assign(

@@ -12,9 +12,10 @@ from psygnal import Signal
 
 from ..base.errors import HistolexError
 from ..base.files import atomic_write
+from ..base.names import Spellings
 from ..progress import Progress
 from ..study.checksums import checksum
-from ..study.table import ORIGINALS, STUDY_FILE, Spellings, means_empty, pixel_size
+from ..study.table import ORIGINALS, STUDY_FILE, means_empty, pixel_size
 from .projects import Projects
 from .results import Results
 from .scheduler import Jobs

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from psygnal import Signal
 
+from ..study.formats.scans import split_scan
 from ..study.project.records import ImageEntry
 from .results import Results
 from .workspace import Workspace
@@ -62,5 +63,7 @@ def read_checks(folder: Path) -> dict[str, str]:
 
 
 def _key(entry: ImageEntry) -> str:
-    """An array has no file until the project copies it to one of its name."""
-    return entry.source.checksum or entry.source.name
+    """An array has no file until the project copies it to one of its name. A file's scans share its checksum."""
+    source = entry.source
+    scan = split_scan(source.path)[1] if source.path else None
+    return f"{source.checksum}{scan or ''}" if source.checksum else source.name

@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a full disk never costs the previous version."""
+"""Finding and reading files, and writing them so that a crash or a full disk never costs the previous version."""
 
 import hashlib
 import json
@@ -8,14 +8,43 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from .errors import HistolexError
+from .names import plain_text
 
 PathLike = str | os.PathLike[str]
 SOFTWARE = "napari-histolex"  # in the pictures that we draw, so that they are never taken for tissue
 _PROBES, _PROBE_BYTES = 64, 16 << 10
+
+
+class FileFinder:
+    """Finds files as Windows and macOS do, whatever the letter case and however an accent is stored."""
+
+    def __init__(self) -> None:
+        self._listing = cache(self._names_in)
+
+    def find(self, path: Path) -> Path:
+        """The one file that `path` can mean, or else `path` itself."""
+        if os.path.lexists(path):
+            return path
+        found = Path()
+        for part in path.parts:
+            names = [part] if os.path.lexists(found / part) else self._listing(found).get(plain_text(part), [])
+            if len(names) != 1:
+                return path
+            found /= names[0]
+        return found
+
+    @staticmethod
+    def _names_in(folder: Path) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        with suppress(OSError):
+            for entry in folder.iterdir():
+                names.setdefault(plain_text(entry.name), []).append(entry.name)
+        return names
 
 
 def existing_file(path: PathLike, what: str) -> Path:

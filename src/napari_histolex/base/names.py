@@ -3,7 +3,7 @@
 import ntpath
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 
@@ -16,6 +16,16 @@ def name_key(name: str) -> str:
     """What two spellings of one name share. People vary case, spacing and full stops, and programs write 7 as 7.0."""
     key = plain_text(name)
     return key[:-2] if key.endswith(".0") and key[:-2].isdecimal() else key.rstrip(".。") or key
+
+
+class Spellings:
+    """Gives every name as it was first spelt."""
+
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self._first = {name_key(name): name for name in known}
+
+    def __call__(self, name: str) -> str:
+        return self._first.setdefault(name_key(name), name)
 
 
 def unique_names(names: Sequence[str]) -> list[str]:

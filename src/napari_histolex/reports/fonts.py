@@ -4,7 +4,9 @@ from functools import cache
 from pathlib import Path
 
 from matplotlib import get_data_path
+from PIL import ImageFont
 
+_font = cache(ImageFont.truetype)
 _LAST_LATIN = "ɏ"  # the base font has every letter up to this
 _BASE_FONT = Path(get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"
 _CJK_FAMILIES = (
@@ -27,11 +29,11 @@ def has_glyph(letter: str) -> bool:
     return any(letter in letters for letters in _letters().values())
 
 
-def font_for(text: str) -> Path:
-    """The file of the font that lacks fewest of the text's letters."""
+def font_for(text: str, size: int) -> ImageFont.FreeTypeFont:
+    """The font that lacks fewest of the text's letters."""
     if all(letter <= _LAST_LATIN for letter in text):
-        return _BASE_FONT
-    return min(_letters(), key=lambda file: len(set(text) - _letters()[file]))
+        return _font(_BASE_FONT, size)
+    return _font(min(_letters(), key=lambda file: len(set(text) - _letters()[file])), size)
 
 
 @cache

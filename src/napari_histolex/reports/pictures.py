@@ -3,7 +3,6 @@
 import io
 import math
 from collections.abc import Sequence
-from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -21,7 +20,6 @@ from .fonts import font_for
 
 _OPACITY = 0.35
 _LINE, _PAD = 22, 8  # of the legend, in pixels
-_font = cache(ImageFont.truetype)
 
 
 class Overlay(Protocol):
@@ -59,7 +57,7 @@ def _draw_outlines(draw: ImageDraw.ImageDraw, outlines: Sequence[Region], step: 
             draw.line((shapely.get_coordinates(ring) / step).ravel().tolist(), color, width)
     for region in drawn:
         name, at = " ".join(region.class_name.splitlines()), region.geometry.point_on_surface()
-        font = _font(font_for(name), 14)
+        font = font_for(name, 14)
         draw.text((at.x / step, at.y / step), name, "black", font, "mm", stroke_width=2, stroke_fill="white")
 
 
@@ -70,7 +68,7 @@ def _with_legend(picture: PIL.Image.Image, prediction: Overlay) -> PIL.Image.Ima
         size = "" if math.isnan(mm2) else f"  {mm2:.3g} mm²"
         lines.append(f"{name}  {share:.1%}{size}" if counted else f"{name}  not counted")
     lines = [" ".join(line.splitlines()) for line in lines]
-    fonts = [_font(font_for(line), 14) for line in lines]
+    fonts = [font_for(line, 14) for line in lines]
     width = max(picture.width, int(max(map(ImageFont.FreeTypeFont.getlength, fonts, lines))) + _LINE + 2 * _PAD)
     page = PIL.Image.new("RGB", (width, picture.height + len(lines) * _LINE + _PAD), "white")
     page.paste(picture)

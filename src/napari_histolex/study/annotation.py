@@ -13,10 +13,9 @@ from shapely.geometry.base import BaseGeometry
 
 from .classes import is_ignore
 from .history import History
-from .regions import Region, areas_of
+from .regions import SLIVER_AREA, Region, areas_of
 
 # Cutting along an existing edge leaves slivers of rounding error, in square pixels.
-_SLIVER_AREA = 1e-3
 
 
 class _Version(NamedTuple):
@@ -145,7 +144,7 @@ class Annotation(History[_Version]):
 
     def _paint(self, shape: BaseGeometry, class_name: str | None) -> None:
         stroke = areas_of(shapely.intersection(areas_of(shape), self._frame))
-        if stroke.area <= _SLIVER_AREA:
+        if stroke.area <= SLIVER_AREA:
             return
         polygons, codes = self._now
         touched = self._touching(stroke)
@@ -226,7 +225,7 @@ def _overlapping(polygons: np.ndarray, start: int) -> np.ndarray:
     shapely.prepare(large)
     overlap = shapely.contains_properly(large, small)
     unsure = np.flatnonzero(~overlap & shapely.intersects(large, small))
-    overlap[unsure] = shapely.area(shapely.intersection(large[unsure], small[unsure])) > _SLIVER_AREA
+    overlap[unsure] = shapely.area(shapely.intersection(large[unsure], small[unsure])) > SLIVER_AREA
     return pairs[:, overlap]
 
 
@@ -237,5 +236,5 @@ def _joined(parts: list[_Version]) -> _Version:
 def _polygons(geometries: BaseGeometry | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The polygons in the results of an overlay, without lines, points and slivers, and the index of each's source."""
     parts, sources = shapely.get_parts(geometries, return_index=True)
-    keep = shapely.area(parts) > _SLIVER_AREA
+    keep = shapely.area(parts) > SLIVER_AREA
     return parts[keep], sources[keep]

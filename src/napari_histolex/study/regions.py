@@ -9,6 +9,8 @@ from shapely.geometry.base import BaseGeometry
 
 from .frames import moved
 
+SLIVER_AREA = 1e-3  # square pixels
+
 
 @dataclass(frozen=True)
 class Region:

@@ -4,17 +4,16 @@ import math
 import os
 import re
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
 from ..base.errors import HistolexError
-from ..base.files import PathLike
-from ..base.names import header_key, name_key, plain_text, unique_names
+from ..base.files import FileFinder, PathLike
+from ..base.names import Spellings, header_key, name_key, plain_text, unique_names
 from ..sheets.spreadsheet import read_sheet
 from .checksums import checksum
 from .classes import MAX_CLASSES, TissueClass, default_color
@@ -185,43 +184,6 @@ def read_study(path: PathLike, *, encoding: str | None = None) -> Study:
     for doubt in table.doubts:
         warnings.warn(doubt, stacklevel=2)
     return study
-
-
-class Spellings:
-    """Gives every name as it was first spelt."""
-
-    def __init__(self, known: Iterable[str] = ()) -> None:
-        self._first = {name_key(name): name for name in known}
-
-    def __call__(self, name: str) -> str:
-        return self._first.setdefault(name_key(name), name)
-
-
-class FileFinder:
-    """Finds files as Windows and macOS do, whatever the letter case and however an accent is stored."""
-
-    def __init__(self) -> None:
-        self._listing = cache(self._names_in)
-
-    def find(self, path: Path) -> Path:
-        """The one file that `path` can mean, or else `path` itself."""
-        if os.path.lexists(path):
-            return path
-        found = Path()
-        for part in path.parts:
-            names = [part] if os.path.lexists(found / part) else self._listing(found).get(plain_text(part), [])
-            if len(names) != 1:
-                return path
-            found /= names[0]
-        return found
-
-    @staticmethod
-    def _names_in(folder: Path) -> dict[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        with suppress(OSError):
-            for entry in folder.iterdir():
-                names.setdefault(plain_text(entry.name), []).append(entry.name)
-        return names
 
 
 def _scan_in(cells: Mapping[str, str]) -> str | None:

@@ -10,7 +10,7 @@ from typing import cast
 import shapely
 
 from ...base.errors import HistolexError
-from ...base.files import PathLike
+from ...base.files import FileFinder, PathLike
 from ...base.names import name_key
 from ...sheets.spreadsheet import TABLE_SUFFIXES
 from ...study import Labels, Region, read_image, read_regions
@@ -23,7 +23,7 @@ from ...study.labels import Regions
 from ...study.masks import Mask
 from ...study.project.cells import cell_column, cell_path
 from ...study.project.images import images_under
-from ...study.table import CLASS_FILE, STUDY_FILE, FileFinder, StudyRow, StudyTable, read_classes
+from ...study.table import CLASS_FILE, STUDY_FILE, StudyRow, StudyTable, read_classes
 from ...study.tracing import trace_labels
 
 

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...base.errors import HistolexError
-from ...base.names import header_key, natural_order
-from ...study.table import Spellings, means_empty
+from ...base.names import Spellings, header_key, natural_order
+from ...study.table import means_empty
 from ...tissue import TissueModel
 from ..figures import Theme, literal, render
 from .summaries import Cohort

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...base.names import header_key, name_key
-from ...study.table import Spellings, means_empty
+from ...base.names import Spellings, header_key, name_key
+from ...study.table import means_empty
 from ...tissue import TissueModel
 from ...tissue.measure.figures import Figures, check_names
 from ...tissue.measure.objects import OBJECT_COLUMNS

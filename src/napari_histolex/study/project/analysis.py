@@ -11,9 +11,7 @@ from ...base.errors import HistolexError
 from ...base.names import name_key, unique_names
 from ..frames import Frame
 from ..history import History
-from ..regions import Region, areas_of
-
-_SLIVER_AREA = 1e-3  # square pixels
+from ..regions import SLIVER_AREA, Region, areas_of
 
 
 class AnalysisRegions(History[tuple[Region, ...]]):
@@ -46,7 +44,7 @@ class AnalysisRegions(History[tuple[Region, ...]]):
     def add(self, regions: Iterable[Region]) -> None:
         """One that is there already is passed over, and a name that is taken gains a number."""
         there = set(self.regions)
-        every = [*self.regions, *(each for each in regions if each.geometry.area > _SLIVER_AREA and each not in there)]
+        every = [*self.regions, *(each for each in regions if each.geometry.area > SLIVER_AREA and each not in there)]
         names = unique_names([each.class_name for each in every])
         self._become(Region(each.geometry, name) for each, name in zip(every, names, strict=True))
 
@@ -54,9 +52,9 @@ class AnalysisRegions(History[tuple[Region, ...]]):
         """Add an area to the region of this name, which need not exist yet, or take it away."""
         if (old := self.named(name)) is None:
             self.add([] if erases else [Region(shape, name)])
-        elif shape.area > _SLIVER_AREA and not (erases and old.geometry.disjoint(shape)):
+        elif shape.area > SLIVER_AREA and not (erases and old.geometry.disjoint(shape)):
             new = areas_of(old.geometry - shape if erases else old.geometry | shape)
-            self._put(old, Region(new, old.class_name) if new.area > _SLIVER_AREA else None)
+            self._put(old, Region(new, old.class_name) if new.area > SLIVER_AREA else None)
 
     def rename(self, old: Region, name: str) -> None:
         if self.named(name) not in (None, old):

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ...base.files import FileFinder
 from ...base.names import header_key
 from ...sheets.spreadsheet import TABLE_SUFFIXES
 from ..checksums import checksum
-from ..table import FileFinder, StudyRow, means_empty
+from ..table import StudyRow, means_empty
 
 LABEL_SUFFIXES, JSON_SUFFIXES = (".tif", ".tiff", ".png"), (".geojson", ".json")
 CELL_SUFFIXES = (*TABLE_SUFFIXES, *JSON_SUFFIXES, *LABEL_SUFFIXES)

@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 
 from ...base.errors import HistolexError
-from ...base.files import atomic_write
+from ...base.files import FileFinder, atomic_write
 from ...base.names import header_key, name_key
 from ...progress import Progress
 from ..annotation import Annotation
@@ -24,7 +24,7 @@ from ..frames import Frame
 from ..images import Image
 from ..masks import Mask
 from ..placement import misplacement
-from ..table import CLASS_FILE, OWN_REGIONS, STUDY_COLUMNS, STUDY_FILE, FileFinder, StudyRow, StudyTable
+from ..table import CLASS_FILE, OWN_REGIONS, STUDY_COLUMNS, STUDY_FILE, StudyRow, StudyTable
 from ..tracing import trace_labels
 from ..transaction import finish_transaction, transaction
 from .analysis import AnalysisRegions
@@ -339,7 +339,7 @@ class ProjectFolder:
             if not (free := [name for name in CELL_COLUMNS if name not in taken]):
                 raise HistolexError(f"{STUDY_FILE} has no column free for the cells' files; rename your column cells.")
             self._cell_column = free[0]
-        self._study.set(row.cells, self._cell_column, path and self._reference(path))
+        self._study.set(row.cells, self._cell_column, self._reference(path) if path else None)
         row.cell_file = cells
 
     def _write_image(self, row: _Row, record: ImageRecord) -> None:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from ...base.files import FileFinder
 from ...base.names import name_key
 from ...sheets.spreadsheet import read_sheet, write_sheet
 from ..checksums import checksum
 from ..classes import TissueClass
 from ..masks import value_text
-from ..table import CLASS_COLUMNS, FileFinder, class_value, column_places, means_empty
+from ..table import CLASS_COLUMNS, class_value, column_places, means_empty
 from .custody import Custody
 
 #: A row's cells, by their column's place.

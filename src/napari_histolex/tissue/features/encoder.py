@@ -11,6 +11,7 @@ from ...base.errors import HistolexError
 from ...base.parallel import parallel_map
 from ...progress import Progress
 from ...study import Image, Window
+from ...study.checksums import checksum
 from ...study.windows import grid_shape
 from ..crops import TrainingSet
 from ..model_file import ArrayReader, EncoderRecord
@@ -19,7 +20,7 @@ from .describer import Describer
 from .dictionaries import draw_cells
 from .encoding import CELL
 from .source import TILE
-from .weights import checksum, weights_file
+from .weights import weights_file
 
 if TYPE_CHECKING:
     from .backbone import Backbone
@@ -49,7 +50,7 @@ class Encoded:
         cls, atoms: Describer, name: str, data: TrainingSet, rng: np.random.Generator, progress: Progress
     ) -> Encoded:
         """Compress the network's features to their principal components in the labelled tissue."""
-        digest = checksum(weights_file(name))
+        digest = checksum(weights_file(name), whole=True) or ""
         network = _backbone(name, digest)
         cells = draw_cells(data.crops, len(data.class_names), _TILES, rng)
         tiles = {(crop.example, _tile(crop.cells.top + y, crop.cells.left + x)) for crop, y, x in cells}
@@ -136,7 +137,7 @@ def _tokens(network: Backbone, image: Image, step: float, tile: Window) -> tuple
 
 
 def _backbone(name: str, expected: str) -> Backbone:
-    if checksum(weights := weights_file(name)) != expected:
+    if checksum(weights := weights_file(name), whole=True) != expected:
         raise HistolexError(
             f"The weights of the encoder {name} are not those that this model was trained with; "
             "restore them, or train the model again."

@@ -1,7 +1,5 @@
 """Finding a pretrained encoder's weights, and fetching them when the user asks."""
 
-import hashlib
-from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,11 +17,6 @@ def weights_file(name: str) -> Path:
         f"The encoder {name} is not on this machine; download it with `histolex fetch-encoder {name}`, "
         "or with Download in the Train step."
     )
-
-
-def checksum(weights: Path) -> str:
-    state = weights.stat()
-    return _checksum(weights, state.st_size, state.st_mtime_ns)
 
 
 def download_size(name: str) -> int:
@@ -113,9 +106,3 @@ def _unavailable(name: str, error: Exception) -> HistolexError:
         f"The encoder {name} could not be downloaded as safetensors ({type(error).__name__}); check the name, the "
         "connection and your access to it on Hugging Face, or give a folder that holds it."
     )
-
-
-@lru_cache(maxsize=16)
-def _checksum(weights: Path, size: int, modified: int) -> str:
-    with weights.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -173,10 +173,6 @@ class FrameTable(QTableView):
             text = f"Select a row, or widen the dock, for: {', '.join(hidden)}." if hidden else ""
         show_text(self.details, "" if self.isHidden() else shorten(text, _MOST_DETAILS, placeholder="…"))
 
-    def height_for(self, n_rows: int) -> int:
-        """The height that shows this many rows."""
-        return self._columns.sizeHint().height() + n_rows * self._rows.defaultSectionSize() + 2 * self.frameWidth()
-
     def selected_rows(self) -> list[int]:
         """Positions in the frame, in the order shown."""
         return self._in_frame(sorted(index.row() for index in self.selection.selectedRows()))

@@ -1,13 +1,12 @@
 """Analysis regions and cells, drawn on a tile of packed colours. It knows neither Qt nor napari."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 import PIL.Image
 import shapely
-from PIL import ImageDraw, ImageFont
+from PIL import ImageDraw
 
 from ...app.tools import ANALYSIS_COLOR
 from ...study import Region
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 
 _LETTERS = 13, 22  # pixels of the finest level, which napari enlarges, and of the others, which it shrinks
 _LEAST_NAMED = 24  # the side under which a name would hide its region
-_font = cache(ImageFont.truetype)
 
 
 def with_outlines(picture: np.ndarray, tile: Tile, regions: Sequence[Region], chosen: Region | None) -> np.ndarray:
@@ -40,7 +38,7 @@ def with_outlines(picture: np.ndarray, tile: Tile, regions: Sequence[Region], ch
             names.append((region.class_name, points[(points @ [1, 4]).argmin()], color))
     letter, taken = _LETTERS[tile.step > 1], set[tuple[int, int]]()
     for name, (x, y), color in names:
-        font = _font(font_for(name), letter)
+        font = font_for(name, letter)
         x, line = max(min(x + 4, size[0] - font.getlength(name) - 2), 0), y // letter + 1
         slots = range(int(x) // letter, int(x + font.getlength(name)) // letter + 1)
         while any((line, slot) in taken for slot in slots):  # a margin's bands begin at the same place
