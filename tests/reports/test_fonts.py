@@ -9,4 +9,5 @@ from napari_histolex.reports import fonts
 def test_a_line_gets_the_first_font_that_has_its_letters(monkeypatch, text, file):
     letters = {Path("base"): frozenset("β 5%"), Path("wide"): frozenset("β 5%肿瘤")}
     monkeypatch.setattr(fonts, "_letters", lambda: letters)
-    assert Path(fonts.font_for(text, 14).path).stem == file
+    monkeypatch.setattr(fonts, "_font", lambda path, size: path)
+    assert fonts.font_for(text, 14).stem == file
