@@ -133,6 +133,14 @@ class TestEmptySpace:
         assert set(mask[self.HOLES]) - {0} == {index + 1 for index, claimed in enumerate(claims) if claimed}
         assert mask[~self.HOLES].all()
 
+    def test_pale_tissue_is_not_taken_for_it(self):
+        shades = (texture("grain", (128, 128))[..., 1:2] - 45.0) / 105  # from nuclei to unstained cytoplasm
+        image = np.hstack([self.IMAGE[:, :128], np.uint8([150, 160, 190] + shades * [62, 54, 28])])
+        prediction = TissueModel.train(image, list(self.OUTLINES), classes=NAMES).predict(image)
+        assert 0.2 < prediction.clear.read()[:, 64:].mean() < 0.7
+        assert prediction.claims == (False, True)
+        assert prediction.to_mask()[:, 144:].all()
+
     def test_a_stroke_on_glass_gives_glass_its_class(self):
         image = np.hstack([halves((256, 256))[0], glass((256, 400))])
         assert not TissueModel.train(image, list(self.STROKES)).predict(image).to_mask()[:, 300:].any()

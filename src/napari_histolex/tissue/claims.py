@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .crop import Crop
+from .crop import POINT_STEP, Crop
+from .glass import is_faint
 
 # A stroke is painted where it is meant to be, whereas an outline encloses spaces by the way.
 _OF_A_STROKE, _OF_AN_OUTLINE = 1 / 4, 3 / 4
 _STROKE_WIDTH = 8  # points; a piece whose area is under half this times its outline is a stroke
 _OF_THE_PIECES = 1 / 20
+# Unstained cytoplasm, as under an immunostain, looks like space. A class with so much that is faint keeps both.
+_OF_PALE_TISSUE = 1 / 6
 
 
 def density(crops: Sequence[Crop]) -> float:
@@ -29,8 +32,14 @@ def space_claims(crops: Sequence[Crop], whole: np.ndarray, density: float) -> np
         for first, second in _neighbours((crop.points > 0) + 2 * crop.clear.view(np.uint8)):
             covered += (first * second == 3).sum()  # labelled tissue beside labelled space
             left_out += (first * second == 2).sum()
+    points, faint = np.zeros((2, whole.shape[1] + 1))
+    for crop in crops:
+        middles = crop.pixels[POINT_STEP // 2 :: POINT_STEP, POINT_STEP // 2 :: POINT_STEP]
+        points += np.bincount(crop.points.ravel(), minlength=len(points))
+        faint += np.bincount(crop.points[is_faint(middles)], minlength=len(points))
+    is_pale = (faint > _OF_PALE_TISSUE * points)[1:]
     # Dense masks that do not go round the spaces have given each of them a class.
-    return (_meant(crops, np.zeros_like(whole), lambda crop: crop.clear) > 0) | (covered > 4 * left_out)
+    return (_meant(crops, np.zeros_like(whole), lambda crop: crop.clear) > 0) | (covered > 4 * left_out) | is_pale
 
 
 def _neighbours(values: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -16,6 +16,7 @@ _TILE = 512  # cells along the squares whose distances are worked out at once
 _SAMPLES = 4  # thumbnail pixels along a cell
 _DARKEST, _MOST_TINT, _MOST_CONTRAST = 190, 20, 16  # of a blank cell, in 8-bit levels
 _DARKEST_CLEAR, _MOST_CLEAR_TINT = 200, 32  # a space within tissue takes some colour from its rim
+_FAINT = 16
 # In microns. Tissue encloses spaces up to a few hundred wide; a space that runs off the image need not be so large.
 _ENCLOSED_RADIUS, _OPEN_RADIUS, _OPEN_SIDE, _SPECK_SIDE = 300, 56, 88, 20
 
@@ -49,6 +50,14 @@ def blank_cells(image: Image, step: float, cell: int, cells: Window, progress: P
 
     parallel_map(fill, cells.tiles(128), progress)
     return blank
+
+
+def is_faint(pixels: np.ndarray) -> np.ndarray:
+    """Which pixels are grey and about as bright as clear ones must be. Space is brighter, and stained tissue darker."""
+    red, green, blue = np.moveaxis(pixels, -1, 0)
+    darkest = np.minimum(np.minimum(red, green), blue)
+    tint = np.maximum(np.maximum(red, green), blue) - darkest
+    return (darkest >= _DARKEST_CLEAR - _FAINT) & (darkest < _DARKEST_CLEAR + _FAINT) & (tint <= _MOST_CLEAR_TINT)
 
 
 def clear_pairs(pixels: np.ndarray) -> np.ndarray:
