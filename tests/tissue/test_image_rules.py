@@ -6,6 +6,7 @@ from textures import texture
 from napari_histolex import HistolexError, TissueModel
 from napari_histolex.study import Example, Region, Study, as_image
 from napari_histolex.tissue import model as model_module
+from napari_histolex.tissue import thresholds
 from napari_histolex.tissue.decision import learn_image_rule
 from napari_histolex.tissue.folds import group_codes, grouped_folds
 
@@ -40,7 +41,7 @@ def test_the_cluster_rule_finds_a_small_lesion_that_the_proportion_rule_misses(s
 
 
 def test_thresholds_come_from_images_that_were_left_out(study, monkeypatch):
-    events, fit, predict = [], model_module._fit, TissueModel.predict
+    events, fit, predict = [], model_module.fit, TissueModel.predict
 
     def spied_fit(part, *args):
         events.append([example.image for example in part.examples])
@@ -52,7 +53,8 @@ def test_thresholds_come_from_images_that_were_left_out(study, monkeypatch):
         return predict(self, image, **options)
 
     predicted = []
-    monkeypatch.setattr(model_module, "_fit", spied_fit)
+    for module in (model_module, thresholds):
+        monkeypatch.setattr(module, "fit", spied_fit)
     monkeypatch.setattr(TissueModel, "predict", spied_predict)
     TissueModel.train(study, image_rule="cluster", **QUICK)
     assert len(predicted) == len(events[-1]) == 6

@@ -14,26 +14,20 @@ from ..base.parallel import serial_blas
 from ..progress import Progress
 from ..study import Example, Image, Study, Window, as_image, read_study
 from ..study.windows import grid_shape
-from .crops import TrainingSet, gather
-from .decision import ImageRule, learn_image_rule, positive_candidates, stated_rule
+from .decision import stated_rule
 from .features.source import FeatureStore
 from .features.weights import fetch_encoder
-from .fingerprints import Fingerprint, copy_codes, fingerprints
-from .folds import group_codes, grouped_folds
-from .glass import ASSUMED_MICRONS_PER_PIXEL, find_glass
+from .fingerprints import fingerprints
+from .fitting import RULES, check_study, fit, labelled, training_set
+from .glass import find_glass
 from .grid import Grid
 from .measure.settings import MeasureSettings
 from .model_file import ArrayReader, ModelRecord, read_model, write_model
 from .prediction import Prediction
-from .provenance import Provenance
 from .resolution import alike, check_size, step_for, usual_pixel_size
-from .rules.pooled.rule import PooledRule
 from .rules.protocol import Layout, Rule
-from .rules.residual import ResidualRule
 from .settings import Settings
-
-RULES: dict[str, type[Rule]] = {"pooled": PooledRule, "residual": ResidualRule}
-_THRESHOLD_FOLDS = 3
+from .thresholds import THRESHOLD_FOLDS, image_rule_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,16 +131,18 @@ class TissueModel:
             study = read_study(study)
         elif not isinstance(study, Study):
             raise HistolexError("The images came without labels; give a class, regions or a mask for each.")
-        stated = _labelled(study)
+        stated = labelled(study)
         study = stated.assuming(microns_per_pixel)
         check_study(study, settings)
         if settings.encoder and "encoder" in changes:
             fetch_encoder(settings.encoder, progress.part(0, 0))
         with serial_blas():
             prints = fingerprints(stated.examples, progress.part(0, 0.03, "Reading images"))
-            split = _THRESHOLD_FOLDS / (_THRESHOLD_FOLDS + 1.5) if settings.learns_threshold else 0.03
-            image_rule = _image_rule(study, prints, settings, progress.part(0.03, split))
-            model = _fit(study, prints, settings, image_rule, progress.part(split, 1), store)
+            split = THRESHOLD_FOLDS / (THRESHOLD_FOLDS + 1.5) if settings.learns_threshold else 0.03
+            image_rule = image_rule_for(
+                study, prints, settings, lambda *parts: cls(*parts).predict, progress.part(0.03, split)
+            )
+            model = cls(*fit(study, prints, settings, image_rule, progress.part(split, 1), store))
         progress.update(1, "Trained")
         return model
 
@@ -172,7 +168,7 @@ class TissueModel:
         >>> TissueModel.train(images, ["a", "b"]).refit(Study.from_arrays(images, ["b", "a"])).classes
         ['a', 'b']
         """
-        study, settings, progress = _labelled(study), self.settings, progress or Progress()
+        study, settings, progress = labelled(study), self.settings, progress or Progress()
         names = [item.name for item in study.labelled_classes]
         new = [name for name in names if name_key(name) not in map(name_key, self.classes)]
         gone = [name_key(name) for name in self.classes if name_key(name) not in map(name_key, names)]
@@ -184,8 +180,10 @@ class TissueModel:
             with serial_blas():
                 prints = fingerprints(study.examples, progress.quiet())
                 if not self.record.provenance.had_other_sizes(prints):
-                    model = _fit(study, prints, settings, self.record.image_rule, progress, store, self)
-                    return model.measuring_like(self)
+                    parts = fit(
+                        study, prints, settings, self.record.image_rule, progress, store, self.record, self.rule
+                    )
+                    return TissueModel(*parts).measuring_like(self)
         return self.train(study, settings=settings, store=store, progress=progress).measuring_like(self)
 
     def with_measuring(self, settings: MeasureSettings | None = None, **changes: Any) -> TissueModel:
@@ -221,10 +219,10 @@ class TissueModel:
         >>> TissueModel.train(study).with_claims_from(study).record.claims
         (False, False)
         """
-        if self.record.claims is not None or not (study := _labelled(study)).examples:
+        if self.record.claims is not None or not (study := labelled(study)).examples:
             return self
         rng, size = np.random.default_rng(self.settings.seed), self.microns_per_pixel
-        data = _gather(study, [], self.classes, self.settings, size, rng, progress or Progress())
+        data = training_set(study, [], self.classes, self.settings, size, rng, progress or Progress())
         claims = replace(data, glass_class=self.record.glass_class).claims
         return replace(self, record=self.record.model_copy(update={"claims": claims}))
 
@@ -479,111 +477,3 @@ def warm_up(progress: Progress | None = None) -> None:
     images = list(np.random.default_rng(0).integers(0, 200, (2, 32, 32, 3), dtype=np.uint8))
     model = TissueModel.train(images, [np.full((32, 32), n) for n in (1, 2)], max_iter=2, progress=progress)
     model.predict(images[0], progress=progress).prepare(progress)
-
-
-def check_study(study: Study, settings: Settings) -> None:
-    """Refuse what cannot be trained, before any pixel is read."""
-    names = [item.name for item in study.labelled_classes]
-    if not names:
-        raise HistolexError("Nothing is labelled; give at least two classes some regions, a mask or whole images.")
-    if len(names) == 1:
-        raise HistolexError(f"Only the class {names[0]!r} is labelled; label at least one more to tell it from.")
-    RULES[settings.rule].check(settings, len(names))
-    images = [example.image for example in study.examples]
-    size = usual_pixel_size(images, settings)
-    for image in images:
-        step_for(image, settings, size)
-
-
-def _labelled(study: Study) -> Study:
-    return Study([example for example in study.examples if example.class_names], study.classes)
-
-
-def _fit(
-    study: Study,
-    prints: Sequence[Fingerprint],
-    settings: Settings,
-    image_rule: ImageRule,
-    progress: Progress,
-    store: FeatureStore | None = None,
-    earlier: TissueModel | None = None,
-) -> TissueModel:
-    """`earlier` is a model whose dictionaries are kept."""
-    microns_per_pixel = (
-        earlier.microns_per_pixel if earlier else usual_pixel_size([each.image for each in study.examples], settings)
-    )
-    classes, rule_type, rng = study.labelled_classes, RULES[settings.rule], np.random.default_rng(settings.seed)
-    names = [item.name for item in classes]
-    data = _gather(study, prints, names, settings, microns_per_pixel, rng, progress.part(0, 0.1, "Reading images"))
-    curves: dict[str, list[float]] = dict(earlier.objective) if earlier else {}
-    part = progress.part(0.1, 1).recording(curves)
-    rule = rule_type.fit(data, settings, rng, part, store, earlier.rule if earlier else None)
-    record = ModelRecord(
-        classes=classes,
-        settings=settings,
-        microns_per_pixel=microns_per_pixel,
-        glass_class=data.glass_class,
-        claims=data.claims,
-        encoder=rule.encoder,
-        image_rule=image_rule,
-        provenance=(earlier.record.provenance if earlier else Provenance()).including(study.examples, prints),
-        objective=dict(sorted(curves.items())),
-    )
-    return TissueModel(record, rule)
-
-
-def _gather(
-    study: Study,
-    prints: Sequence[Fingerprint],
-    names: list[str],
-    settings: Settings,
-    microns_per_pixel: float | None,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> TrainingSet:
-    cell, margin, _ = RULES[settings.rule].layout(settings)
-    steps = [step_for(each.image, settings, microns_per_pixel) for each in study.examples]
-    size = (microns_per_pixel or ASSUMED_MICRONS_PER_PIXEL) * settings.downsample_for(microns_per_pixel)
-    return gather(
-        study.examples,
-        prints,
-        names,
-        steps,
-        cell=cell,
-        margin=margin,
-        microns_per_pixel=size,
-        rng=rng,
-        progress=progress,
-    )
-
-
-def _image_rule(study: Study, prints: Sequence[Fingerprint], settings: Settings, progress: Progress) -> ImageRule:
-    """The rule for whole images, with any threshold learned on images that their model has not seen."""
-    names = [item.name for item in study.labelled_classes]
-    if not settings.learns_threshold:
-        return stated_rule(settings, names)
-    candidates = positive_candidates(settings, names)
-    truth = np.array([[name in _image_classes(example) for name in names] for example in study.examples])
-    groups = group_codes(study.examples, copy_codes(prints))
-    folds = grouped_folds(study.examples, groups, _THRESHOLD_FOLDS, np.random.default_rng(settings.seed))
-    sides = [(fold, np.setdiff1d(np.arange(len(truth)), fold)) for fold in folds]
-    usable = [(fold, rest) for fold, rest in sides if len(study.subset(rest).labelled_classes) == len(names)]
-    held_out = [index for fold, _ in usable for index in fold]
-    candidates = [label for label in candidates if 0 < truth[held_out, label].sum() < len(held_out)]
-    if not candidates:
-        raise HistolexError(
-            f"The {settings.image_rule} rule learns its threshold on images left out of the fit, and too few can be; "
-            "label two patients' images with the positive class and two without, or set the threshold."
-        )
-    grids = []
-    for index, (fold, rest) in enumerate(usable):
-        progress.update(index / len(usable), f"Learning the threshold, fold {index + 1} of {len(usable)}")
-        model = _fit(study.subset(rest), [prints[i] for i in rest], settings, ImageRule(), progress.quiet())
-        tested = (study.examples[i] for i in fold)
-        predictions = (model.predict(each.image, progress=progress.quiet()).without(each.labels) for each in tested)
-        grids += [(prediction.labels, prediction.subdivision) for prediction in predictions]
-    return learn_image_rule(settings.image_rule, candidates, grids, truth[held_out])
-
-
-def _image_classes(example: Example) -> list[str]:
-    return [example.image_label] if example.image_label else example.class_names

@@ -40,7 +40,7 @@ class Spot(NamedTuple):
 
 
 class Rule(Protocol):
-    """A way to fit, score, explain and store. `Settings.rule` names one of `model.RULES`."""
+    """A way to fit, score, explain and store. `Settings.rule` names one of `fitting.RULES`."""
 
     @property
     def refits(self) -> bool:

@@ -14,8 +14,8 @@ from ...base.words import counted, quoted
 from ...progress import Progress
 from ...study import Study
 from ..fingerprints import copy_codes, fingerprints
+from ..fitting import check_study
 from ..folds import HeldOut, class_members, group_codes, grouped_folds, groups_by_class, patient_key
-from ..model import check_study
 from ..settings import Settings
 from .evaluation import Evaluation
 from .running import MAY_SHARE, score_unseen, train_quietly

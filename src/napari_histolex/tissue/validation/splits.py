@@ -13,8 +13,9 @@ from ...progress import Progress
 from ...study import Example, Study, read_study
 from ...study.labels import Pieces, Regions
 from ..fingerprints import copy_codes, fingerprints
+from ..fitting import check_study
 from ..folds import HeldOut, class_members, group_codes, grouped_folds, groups_by_class, patient_key
-from ..model import TissueModel, check_study
+from ..model import TissueModel
 from ..settings import Settings
 from .truth import labelled_area
 
