@@ -19,9 +19,7 @@ from napari_histolex.tissue.settings import SUGGESTED_ENCODER
 
 
 def labels():
-    print(
-        "\nBalanced accuracy of whole images on the test side\n| Study | Histolex | Shuffled labels | Forest | DINOv2 |"
-    )
+    print("\nBalanced accuracy of whole images on the test side\n| Study | Histolex | Shuffled labels |")
     for study in ("kather", "glas"):
         (images, masks), (new, truths) = side(study, "train"), side(study, "test")
         table, said = read_study(data_folder() / "studies" / study / "train.csv"), []
@@ -29,9 +27,6 @@ def labels():
         for given in (names, np.random.default_rng(0).permutation(names).tolist()):
             model = TissueModel.train(images, given, patients=patients)
             said.append([int(model.predict(image).likeliest or 0) for image in new])
-        for peer in peers.PEERS.values():
-            probabilities = peers.train(*peer, images, masks)
-            said.append([probabilities(image).mean(axis=(1, 2)).argmax() + 1 for image in new])
         accuracies = [balanced_accuracy_score([truth.max() for truth in truths], each) for each in said]
         print(f"| {study} | {' | '.join(f'{100 * each:.1f}' for each in accuracies)} |", flush=True)
 
@@ -46,7 +41,7 @@ def calibration():
 
 def rho():
     print(f"\nDice, with each half of the training side scored by the other\n| ρ | {' | '.join(STUDIES)} | Mean |")
-    for value in (0, 0.001, 0.3, 1):
+    for value in (0, 0.001, 1):
         dice = []
         for images, masks in (side(study, "train") for study in STUDIES):
             maps, truths = [], []
