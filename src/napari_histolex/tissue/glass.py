@@ -41,9 +41,7 @@ def blank_cells(image: Image, step: float, cell: int, cells: Window, progress: P
 
     def fill(tile: Window) -> None:
         pixels = image.read(tile.times(_SAMPLES), step * cell / _SAMPLES)
-        red, green, blue = np.moveaxis(pixels, 2, 0)
-        darkest = np.minimum(np.minimum(red, green), blue)
-        tint = np.maximum(np.maximum(red, green), blue) - darkest
+        darkest, tint = _darkest_and_tint(pixels)
         low, high = _per_cell(np.minimum, darkest), _per_cell(np.maximum, darkest)
         flat = (high - low <= _MOST_CONTRAST) & (_per_cell(np.maximum, tint) <= _MOST_TINT)
         blank[tile.within(cells).slices] = flat & (low >= _DARKEST)
@@ -54,9 +52,7 @@ def blank_cells(image: Image, step: float, cell: int, cells: Window, progress: P
 
 def is_faint(pixels: np.ndarray) -> np.ndarray:
     """Which pixels are grey and about as bright as clear ones must be. Space is brighter, and stained tissue darker."""
-    red, green, blue = np.moveaxis(pixels, -1, 0)
-    darkest = np.minimum(np.minimum(red, green), blue)
-    tint = np.maximum(np.maximum(red, green), blue) - darkest
+    darkest, tint = _darkest_and_tint(pixels)
     return (darkest >= _DARKEST_CLEAR - _FAINT) & (darkest < _DARKEST_CLEAR + _FAINT) & (tint <= _MOST_CLEAR_TINT)
 
 
@@ -79,6 +75,13 @@ def _clear(rows: np.ndarray) -> np.ndarray:
             darkest = min(red, green, blue)
             line[x] = (darkest >= 4 * _DARKEST_CLEAR) & (max(red, green, blue) - darkest <= 4 * _MOST_CLEAR_TINT)
     return clear
+
+
+def _darkest_and_tint(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's lowest channel, and how far its highest lies above that."""
+    red, green, blue = np.moveaxis(pixels, -1, 0)
+    darkest = np.minimum(np.minimum(red, green), blue)
+    return darkest, np.maximum(np.maximum(red, green), blue) - darkest
 
 
 def _per_cell(extreme: np.ufunc, values: np.ndarray) -> np.ndarray:
